@@ -1,0 +1,87 @@
+"""Builds the Cython extensions. The metadata is in pyproject.toml."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+# With no contraction into fused multiply-adds, every instruction set gives the same bits.
+COMMON = {
+    "unix": [
+        *("-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"),
+        *("-g0", "-Wno-unused-function"),
+    ],
+    "msvc": ["/O2", "/fp:precise", "/std:c11"],
+}
+# A loop vectorises only once its formula is inlined whole.
+FORCE_INLINE = {"unix": "inline __attribute__((always_inline))", "msvc": "__forceinline"}
+AVX512 = ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
+# For each kernel module: the doubles in four vectors, and its flags on x86-64.
+KERNELS = {
+    "klucb.kernels.baseline": (8, {"unix": [], "msvc": []}),
+    "klucb.kernels.avx2": (16, {"unix": ["-mavx2"], "msvc": ["/arch:AVX2"]}),
+    "klucb.kernels.avx512": (32, {"unix": AVX512, "msvc": ["/arch:AVX512"]}),
+}
+X86 = sysconfig.get_platform().endswith(("x86_64", "amd64", "universal2"))
+NUMPY = Path(np.get_include()).parent
+
+
+class BuildExtensions(build_ext):
+    """Adds the flags of whichever compiler is in use, and builds on all cores."""
+
+    def build_extensions(self) -> None:
+        kind = "msvc" if self.compiler.compiler_type == "msvc" else "unix"
+        self.parallel = self.parallel or os.cpu_count()
+        for extension in self.extensions:
+            extension.extra_compile_args = list(COMMON[kind])
+            if kind == "unix":
+                extension.libraries = [*extension.libraries, "m"]
+            if extension.name in KERNELS:
+                lanes, flags = KERNELS[extension.name]
+                extension.extra_compile_args += flags[kind]
+                extension.define_macros = [
+                    *extension.define_macros,
+                    ("KLUCB_LANES", str(lanes)),
+                    ("CYTHON_INLINE", FORCE_INLINE[kind]),
+                ]
+        super().build_extensions()
+
+
+def extension(source: Path) -> Extension:
+    """The extension that one .pyx file makes."""
+    return Extension(
+        ".".join(source.relative_to("src").with_suffix("").parts),
+        [source.as_posix()],
+        include_dirs=[np.get_include(), "src/klucb/kernels"],
+        library_dirs=[str(NUMPY / "lib"), str(NUMPY.parent / "random" / "lib")],
+        libraries=["npyrandom", "npymath"],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+    )
+
+
+sources = [path for path in sorted(Path("src").rglob("*.pyx")) if X86 or "avx" not in path.stem]
+setup(
+    cmdclass={"build_ext": BuildExtensions},
+    ext_modules=cythonize(
+        [extension(source) for source in sources],
+        include_path=["src"],
+        build_dir="build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "auto_pickle": False,
+            "binding": False,  # builtin methods are the quickest to call
+            "boundscheck": False,
+            "cdivision": True,
+            "cpow": True,
+            "embedsignature": True,
+            "embedsignature.format": "clinic",
+            "freethreading_compatible": True,
+            "initializedcheck": False,
+            "wraparound": False,
+        },
+    ),
+)

@@ -1,0 +1,31 @@
+from klucb._calls cimport Function
+from klucb._inputs cimport HUGE_INPUT
+from klucb.formulas.family cimport Formulas, Traits
+from klucb.kernels.interface cimport Loop
+
+
+cdef class Family:
+    cdef readonly double low
+    cdef readonly double high
+    cdef tuple arguments
+
+
+cdef class Parametric(Family):
+    cdef Formulas formulas
+    cdef Traits traits
+    cdef Loop loop
+    cdef double parameter
+    cdef object boxed_parameter
+    cdef Function divergence, upper_bound, lower_bound
+
+
+cdef class Bounded(Family):
+    pass
+
+
+cdef inline double least_reward(Family family) noexcept:
+    return max(family.low, -HUGE_INPUT)
+
+
+cdef inline double greatest_reward(Family family) noexcept:
+    return min(family.high, HUGE_INPUT)

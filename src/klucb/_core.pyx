@@ -1,0 +1,107 @@
+"""The family objects: immutable values that carry their formulas."""
+
+cimport cython
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
+
+from klucb._calls cimport Argument, call
+from klucb._inputs cimport TINY_INPUT, as_number, refuse
+from klucb.kernels.dispatch cimport compiled_family
+from klucb.kernels.interface cimport KL, LOWER, UPPER, Compiled
+
+
+cdef class Family:
+    """A set of reward distributions, whose rewards lie between `low` and `high`."""
+
+    def __init__(self, *args, **kwargs):
+        if type(self) is Family:
+            raise TypeError("Family is abstract; use Bernoulli(), Bounded() or another family")
+
+    @property
+    def parameters(self):
+        """The keyword arguments that make this family."""
+        return dict(self.arguments)
+
+    def __repr__(self):
+        arguments = ", ".join([f"{name}={value!r}" for name, value in self.arguments])
+        return f"{type(self).__name__}({arguments})"
+
+    def __eq__(self, other):
+        return type(other) is type(self) and self.arguments == (<Family>other).arguments
+
+    def __hash__(self):
+        return hash((type(self), self.arguments))
+
+    def __reduce__(self):
+        return restore, (type(self), self.parameters)
+
+
+def restore(kind, parameters):
+    """Unpickle a family."""
+    return kind(**parameters)
+
+
+@cython.auto_pickle(False)
+cdef class Parametric(Family):
+    """A one-parameter exponential family, whose members are named by their means.
+
+    Numbers give a float. Anything else broadcasts as in a NumPy ufunc. NaN gives NaN, and a
+    value outside the domain raises ValueError.
+    """
+
+    def __cinit__(self, str formulas, /, **parameters):
+        cdef Compiled compiled = compiled_family(formulas)
+        self.formulas, self.loop = compiled.formulas, compiled.loop
+        self.parameter = 1
+        self.arguments = ()
+        for name, value in parameters.items():
+            self.parameter = as_number(value, name, TINY_INPUT, HUGE_INPUT)
+            self.arguments = ((name, value if type(value) is int else self.parameter),)
+        self.boxed_parameter = self.parameter
+        self.traits = self.formulas.traits(self.parameter)
+        self.low, self.high = self.traits.low, self.traits.high
+
+        cdef Argument x = Argument("x", max(self.low, -DBL_MAX), min(self.high, DBL_MAX))
+        cdef Argument y = Argument("y", x.low, x.high)
+        cdef Argument d = Argument("d", 0, INFINITY)
+        cdef Argument fixed = Argument("parameter", TINY_INPUT, HUGE_INPUT)
+        self.divergence = Function(self.formulas.kl, self.loop, KL, x, y, fixed)
+        self.upper_bound = Function(self.formulas.upper, self.loop, UPPER, x, d, fixed)
+        self.lower_bound = Function(self.formulas.lower, self.loop, LOWER, x, d, fixed)
+
+    def kl(self, x, y, *, out=None):
+        """The Kullback-Leibler divergence from the member with mean x to the one with mean y."""
+        return call(&self.divergence, x, y, self.boxed_parameter, out)
+
+    def upper(self, x, d, *, out=None):
+        """The KL-UCB index: the largest mean y with kl(x, y) <= d."""
+        return call(&self.upper_bound, x, d, self.boxed_parameter, out)
+
+    def lower(self, x, d, *, out=None):
+        """The smallest mean y with kl(x, y) <= d."""
+        return call(&self.lower_bound, x, d, self.boxed_parameter, out)
+
+
+@cython.final
+cdef class Bounded(Family):
+    """Bounded(low=0.0, high=1.0)
+
+    Every distribution on [low, high]; low may be -inf.
+
+    Its divergence works on a sample, not on a mean: see `Empirical`.
+
+    Examples
+    --------
+    >>> from klucb import Bounded
+    >>> Bounded(1, 5)
+    Bounded(low=1.0, high=5.0)
+    """
+
+    def __cinit__(self, low=0.0, high=1.0):
+        self.low = as_number(low, "low", -INFINITY, HUGE_INPUT)
+        self.high = as_number(high, "high", -HUGE_INPUT, HUGE_INPUT)
+        if -INFINITY < self.low < -HUGE_INPUT:
+            refuse("a finite low", self.low, -HUGE_INPUT, HUGE_INPUT)
+        if not self.high - self.low >= TINY_INPUT:
+            raise ValueError(f"low must be below high, got low={low!r} and high={high!r}")
+        self.arguments = (("low", self.low), ("high", self.high))

@@ -1,0 +1,171 @@
+"""The public sample."""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY, NAN
+
+from klucb._calls cimport like
+from klucb._core cimport Bounded, greatest_reward, least_reward
+from klucb._inputs cimport (
+    HUGE_INPUT, as_doubles, as_number, as_vector, as_weights, check_all, convert_number,
+    doubles, is_number, new_vector, refuse,
+)
+from klucb.empirical cimport support
+from klucb.empirical.bands cimport reserve
+from klucb.empirical.support cimport Support, allocated
+from klucb.formulas.wide cimport rounded
+
+import numpy as np
+
+cnp.import_array()
+
+cdef enum:
+    CHEAP_TO_SOLVE = 1024  # a first batch this small costs less to solve on than to compress
+
+cdef enum Question:
+    LOWER = -1
+    KINF = 0
+    UPPER = 1
+
+cdef Bounded UNIT = Bounded()
+
+
+@cython.final
+@cython.freelist(4)
+@cython.no_gc
+cdef class Empirical:
+    """Empirical(values=(), weights=None, *, family=Bounded())
+
+    A weighted sample on an interval, with K_inf and the empirical KL-UCB bounds.
+
+    Values are compressed as they arrive, without changing any answer, so time and memory
+    do not grow with their number. Every method is safe to call from several threads.
+
+    Examples
+    --------
+    >>> from klucb import Bounded, Empirical
+    >>> stars = Empirical([5, 4, 4, 2, 5], family=Bounded(1, 5))
+    >>> stars.mean, round(stars.upper(0.2), 4), round(stars.kinf(4.5), 4)
+    (4.0, 4.5489, 0.1577)
+
+    References
+    ----------
+    Honda and Takemura 2010; Cappé, Garivier, Maillard, Munos and Stoltz 2013.
+    """
+
+    cdef Support support
+    cdef readonly Bounded family
+
+    def __cinit__(self, values=(), weights=None, *, family=UNIT):
+        if not isinstance(family, Bounded):
+            raise TypeError(f"family must be a Bounded, got {family!r}")
+        self.family = family
+        self.support = support.empty(self.family.low, self.family.high)
+        self.extend(values, weights)
+
+    def __dealloc__(self):
+        support.clear(&self.support)
+
+    cdef int extend(self, values, weights) except -1:
+        cdef double low = least_reward(self.family), high = greatest_reward(self.family)
+        cdef double value, weight
+        if not cnp.PyArray_CheckExact(values) and is_number(values):
+            value = as_number(values, "value", low, high)
+            weight = 1 if weights is None else as_number(weights, "weight", 0, HUGE_INPUT)
+            with cython.critical_section(self):
+                return allocated(support.add_one(&self.support, value, weight))
+
+        cdef cnp.ndarray batch = as_vector(values, "values")
+        cdef Py_ssize_t n = cnp.PyArray_SIZE(batch)
+        cdef const double* masses = NULL
+        check_all(batch, "value", low, high, False)
+        if weights is not None:
+            weights = as_weights(weights, n)
+            masses = doubles(weights)
+        with cython.critical_section(self):
+            if self.support.atoms.capacity == 0 and 0 < n <= CHEAP_TO_SOLVE:
+                allocated(reserve(&self.support.atoms, n))
+            return allocated(support.add_many(&self.support, doubles(batch), masses, n))
+
+    def add(self, values, weights=None):
+        """Add one value or many. If any is bad, none is added."""
+        self.extend(values, weights)
+
+    def merge(self, Empirical other not None):
+        """Add all the values of another sample on the same interval."""
+        if other.family != self.family:
+            raise ValueError(f"cannot merge a sample of {other.family} into one of {self.family}")
+        with cython.critical_section(self, other):
+            allocated(support.merge(&self.support, &other.support))
+
+    cdef double answer(self, Question question, double x) noexcept:
+        # No warm start: an answer then depends on the sample alone, to the last bit.
+        cdef double root = -1, side = <int>question
+        if x != x:
+            return NAN
+        with cython.critical_section(self):
+            if question == KINF:
+                return support.kinf(&self.support, x, &root)
+            return support.end_of(&self.support, side, support.bound(&self.support, side, x, &root))
+
+    cdef object ask(self, Question question, x, str name, double low):
+        cdef double number
+        if isinstance(x, float) or is_number(x):
+            number = convert_number(x, name)
+            if number < low:
+                refuse(name, number, low, INFINITY)
+            return self.answer(question, number)
+        cdef cnp.ndarray result = np.array(as_doubles(x, name), order="C")
+        cdef Py_ssize_t i
+        check_all(result, name, low, INFINITY, True)
+        for i in range(cnp.PyArray_SIZE(result)):
+            doubles(result)[i] = self.answer(question, doubles(result)[i])
+        return like(x, result)
+
+    def kinf(self, mu):
+        """The least divergence from the sample to a distribution with a mean of at least mu."""
+        return self.ask(KINF, mu, "mu", -INFINITY)
+
+    def upper(self, d):
+        """The empirical KL-UCB index: the largest mu with kinf(mu) <= d."""
+        return self.ask(UPPER, d, "d", 0)
+
+    def lower(self, d):
+        """The smallest mean of a distribution within divergence d of the sample."""
+        return self.ask(LOWER, d, "d", 0)
+
+    @property
+    def mean(self):
+        """The weighted mean; NaN for an empty sample."""
+        with cython.critical_section(self):
+            return support.mean(&self.support)
+
+    @property
+    def count(self):
+        """The total weight."""
+        with cython.critical_section(self):
+            return rounded(self.support.summary.count)
+
+    def __repr__(self):
+        return f"<Empirical of {self.family}: count={self.count:g}, mean={self.mean:g}>"
+
+    def __sizeof__(self):
+        return type(self).__basicsize__ + 2 * self.support.atoms.capacity * sizeof(double)
+
+    def __reduce__(self):
+        cdef Support snapshot
+        with cython.critical_section(self):
+            allocated(support.copy(&snapshot, &self.support))
+        try:
+            numbers = new_vector(support.packed_size(&snapshot), cnp.NPY_DOUBLE)
+            support.pack(&snapshot, doubles(numbers))
+        finally:
+            support.clear(&snapshot)
+        return restore, (self.family, numbers.astype("<f8").tobytes())
+
+
+def restore(family, data):
+    """Unpickle a sample."""
+    cdef Empirical sample = Empirical(family=family)
+    support.unpack(&sample.support, as_vector(np.frombuffer(data, "<f8"), "data"), 0)
+    return sample

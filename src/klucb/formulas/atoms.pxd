@@ -1,0 +1,124 @@
+# A weighted sample on an interval, and the vector passes over it.
+#
+# An atom's position is its distance to the top of the interval, or minus its distance to
+# the bottom, whichever end is nearer. So atoms keep their digits however near an end they lie.
+
+from libc.math cimport INFINITY
+
+from klucb.formulas.elementary cimport Ratio, at_least, at_most, excess, log_of, ratio, sharpened
+from klucb.formulas.wide cimport Wide, rounded, wide_product, wide_sum
+
+cdef extern from *:
+    # The distance given to an atom at an end: it keeps the sign, and logarithms finite.
+    const double TOUCHING "1e-200"
+
+# Every sum runs in this many interleaved parts, whatever the CPU, so its bits never vary.
+cdef enum:
+    PARTS = 16
+    MOMENTS = 16
+
+
+# What is kept exactly about the values, whatever becomes of their atoms.
+cdef struct Summary:
+    Wide count
+    Wide total
+    double squares  # the weighted sum of (high - value)^2, for a first guess at a root
+    double least
+    double most
+
+
+cdef inline Summary no_values() noexcept nogil:
+    return Summary(Wide(0, 0), Wide(0, 0), 0, INFINITY, -INFINITY)
+
+
+cdef inline Summary one_value(double value, double weight, double high) noexcept nogil:
+    cdef Wide total = Wide(value, 0)
+    cdef double least = value if weight > 0 else INFINITY
+    cdef double most = value if weight > 0 else -INFINITY
+    if weight != 1:
+        total = wide_product(total, weight)
+    return Summary(Wide(weight, 0), total, weight * (high - value) * (high - value), least, most)
+
+
+cdef inline Summary joined(Summary a, Summary b) noexcept nogil:
+    return Summary(
+        wide_sum(a.count, b.count),
+        wide_sum(a.total, b.total),
+        a.squares + b.squares,
+        at_most(a.least, b.least),
+        at_least(a.most, b.most),
+    )
+
+
+cdef inline double above_mean(const Summary* summary, double x) noexcept nogil:
+    """x - mean, to full relative precision."""
+    cdef Wide deficit = wide_sum(summary.total, wide_product(summary.count, -x))
+    return -rounded(deficit) / rounded(summary.count)
+
+
+cdef inline double position_of(double value, double low, double high) noexcept nogil:
+    cdef double up = at_least(high - value, TOUCHING)
+    cdef double down = at_least(value - low, TOUCHING)
+    return up if up <= down else -down
+
+
+# The sample as seen from one end. A gap is an atom's distance to that end.
+cdef struct View:
+    const double* positions  # both arrays are padded to a multiple of PARTS with no weight
+    const double* weights
+    Py_ssize_t size
+    double side  # +1 for the top, -1 for the bottom
+    double width
+    double count
+    double nearest  # the least gap
+    double mean  # of the gaps
+    double variance  # a rough value
+
+
+cdef inline double total_of(double* parts) noexcept nogil:
+    cdef int i
+    cdef double[4] quarters
+    for i in range(4):
+        quarters[i] = (parts[i] + parts[i + 8]) + (parts[i + 4] + parts[i + 12])
+    return (quarters[0] + quarters[2]) + (quarters[1] + quarters[3])
+
+
+cdef enum Logarithm:
+    NO_LOG
+    LOG  # ln(1 + u)
+    EXCESS  # u - ln(1 + u)
+
+
+# Means over the atoms, where 1 + u = (s + gap) / (s + pivot) and v = u / (1 + u).
+cdef struct Means:
+    double logarithm
+    double uv
+    double vv  # of (v (s + nearest) / (s + pivot))^2, as v^2 itself can overflow
+
+
+cdef inline Means means_at(
+    const View* view, double s, double pivot, Logarithm kind
+) noexcept nogil:
+    cdef double[PARTS] logarithm, uv, vv
+    cdef double base = s + pivot
+    cdef double inverse = 1 / base
+    cdef double scale = (s + view.nearest) * inverse
+    cdef double weight, gap, u, v
+    cdef Ratio r
+    cdef Py_ssize_t block, i
+    for i in range(PARTS):
+        logarithm[i] = uv[i] = vv[i] = 0
+    for block in range((view.size + PARTS - 1) // PARTS):
+        for i in range(PARTS):
+            weight = view.weights[block * PARTS + i]
+            gap = view.side * view.positions[block * PARTS + i]
+            gap = gap if gap > 0 else view.width + gap
+            u = (gap - pivot) * inverse
+            v = (gap - pivot) / (s + gap)
+            uv[i] += weight * u * v
+            vv[i] += weight * ((v * scale) * (v * scale))
+            r = sharpened(ratio(s + gap, base), gap - pivot, s + gap + base)
+            if kind != NO_LOG:
+                logarithm[i] += weight * (log_of(r) if kind == LOG else excess(r, 1.0, u))
+    inverse = 1 / view.count
+    return Means(total_of(logarithm) * inverse, total_of(uv) * inverse, total_of(vv) * inverse)

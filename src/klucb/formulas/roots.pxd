@@ -1,0 +1,92 @@
+# The three equations behind every confidence bound, solved without bisection.
+#
+# Each starts from a closed form that is good to 3% and takes two Halley steps. The
+# second step moves so little that short series replace its exponential and logarithm.
+# A fixed number of steps has no branch, so it vectorises.
+
+from libc.math cimport sqrt
+from libc.stdint cimport uint64_t
+
+from klucb.formulas.elementary cimport (
+    EXPONENT_BITS, at_least, at_most, exp, expm1, from_bits, h, log_of, ratio, sharpened,
+    short_expm1, to_bits,
+)
+
+cdef extern from *:
+    # Below this relative size the start is exact, and a step would add only rounding noise.
+    const double SETTLED "1e-5"
+
+
+cdef inline double halley(double f, double gain, double y, double bend) noexcept nogil:
+    """Halley's step for a function with f' = gain / y and f'' = bend / y^2."""
+    return f * (y * gain) / (f * (0.5 * bend) - gain * gain)
+
+
+cdef inline double short_log1p(double change, double y) noexcept nogil:
+    """ln(1 + change / y) for a change of at most 4%."""
+    cdef double s = change / (2 * y + change)
+    cdef double w = s * s
+    return 2 * s + (s * w) * ((2.0 / 3 + 0.4 * w) + (2.0 / 7) * (w * w))
+
+
+cdef struct Root:
+    double z
+    double rise  # 1 - e^-z
+    double rest  # e^-z
+
+
+cdef inline Root binary_root(double a, double b, double level) noexcept nogil:
+    """Solve kl(a, y) = b level for the Bernoulli mean y = 1 - b e^-z, given b = 1 - a.
+
+    In z the equation is b (z - level) = a ln(y / a), which is convex.
+    """
+    # When a and the level are both tiny, z is proportional to them: zoom in by a power
+    # of two, so that squares do not underflow. Past the floors the limits are reached.
+    cdef uint64_t size = to_bits(a + level) & EXPONENT_BITS
+    cdef double zoom = from_bits(to_bits(2.0 ** 922) - size) if a + level < 1e-31 else 1.0
+    cdef double unzoom = from_bits(to_bits(2.0 ** -922) + size) if a + level < 1e-31 else 1.0
+    a = at_least(a * zoom, 1e-60)
+    b = at_least(b, 1e-30)
+    level = at_most(level * zoom, 2000)
+
+    cdef double skew = level * ((1 + a) * (1.0 / 3))
+    cdef double z = level * ((1 + b) * (1.0 / 3)) + sqrt(skew * skew + 2 * a * level)
+    cdef double rise = -expm1(-z)
+    cdef double rest = exp(-z)
+    cdef double gain = b * rise
+    cdef double y = a + gain
+    cdef double f = b * (z - level) - a * log_of(sharpened(ratio(y, a), gain, a + y))
+    cdef double first = 0.0 if z < SETTLED * a else halley(f, gain, y, a * b * rest)
+
+    cdef double moved = -rest * short_expm1(-first)
+    f = (f + b * first) - a * short_log1p(b * moved, y)
+    rise += moved
+    rest -= moved
+    gain = b * rise
+    cdef double second = 0.0 if z < SETTLED * a else halley(f, gain, a + gain, a * b * rest)
+
+    moved = (rest * second) * (1 - 0.5 * second)
+    return Root((z + first + second) * unzoom, (rise + moved) * unzoom, rest - moved)
+
+
+cdef inline double ratio_above(double level) noexcept nogil:
+    """The u >= 0 with h(u) = level."""
+    cdef double u = (2.0 / 3) * level + sqrt(level * (level * (1.0 / 9) + 2))
+    cdef double f = h(u) - level
+    cdef double first = halley(f, u, 1 + u, 1.0)
+    f = (f + first) - short_log1p(first, 1 + u)
+    cdef double second = halley(f, u + first, 1 + u + first, 1.0)
+    return u if u < SETTLED else u + first + second if level < 1e30 else level
+
+
+cdef inline double log_ratio_below(double level) noexcept nogil:
+    """The z >= 0 with h(e^-z - 1) = level, that is z - (1 - e^-z) = level."""
+    level = at_most(level, 2000)
+    cdef double z = (1.0 / 3) * level + sqrt(level * (level * (4.0 / 9) + 2))
+    cdef double rise = -expm1(-z)
+    cdef double rest = exp(-z)
+    cdef double f = (z - level) - rise
+    cdef double first = halley(f, rise, 1.0, rest)
+    cdef double moved = -rest * short_expm1(-first)
+    cdef double second = halley(f + first - moved, rise + moved, 1.0, rest - moved)
+    return z if z < SETTLED else z + first + second

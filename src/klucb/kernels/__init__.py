@@ -1,0 +1,1 @@
+"""Floor 2: the vector loops, compiled once for each instruction set."""

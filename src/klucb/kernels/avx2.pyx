@@ -1,0 +1,3 @@
+"""The vector loops, compiled for AVX2."""
+
+include "registry.pxi"

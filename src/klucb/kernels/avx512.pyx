@@ -1,0 +1,3 @@
+"""The vector loops, compiled for AVX-512."""
+
+include "registry.pxi"

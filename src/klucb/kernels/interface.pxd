@@ -1,0 +1,78 @@
+# What the rest of the library sees of the vector loops.
+
+from libc.math cimport INFINITY
+
+from klucb.formulas.atoms cimport MOMENTS, Summary, View
+from klucb.formulas.family cimport Formulas
+from klucb.formulas.kinf cimport Bound
+from klucb.formulas.variates cimport Stream
+
+cdef enum Task:
+    # For a family's loop.
+    KL
+    UPPER
+    LOWER
+    POSTERIOR  # x is the mean and y the count
+    # For the common loop.
+    LOG
+    DECAY  # e^-x
+    GAMMA  # a draw of shape x
+    KL_BINOMIAL
+    KL_POISSON
+    KL_GAMMA
+    KL_NEGATIVE_BINOMIAL
+    UPPER_BERNOULLI
+    UPPER_GAUSSIAN
+
+
+cdef struct Operand:
+    const char* data
+    Py_ssize_t stride  # in bytes; 0 repeats one number
+    double low  # a value outside [low, high] gives NaN
+    double high
+
+
+cdef struct Batch:
+    Task task
+    Py_ssize_t size
+    Operand x
+    Operand y
+    Operand parameter
+    char* out
+    Py_ssize_t out_stride
+    Stream* stream  # for the random tasks
+
+
+# Fills batch.out, and tells whether it may hold a NaN.
+ctypedef bint (*Loop)(const Batch* batch) noexcept nogil
+
+
+cdef struct Compiled:
+    Formulas formulas
+    Loop loop
+
+
+# Weighted power sums of (position - centre) / radius, centre being the mean.
+cdef struct Moments:
+    double centre
+    double radius
+    double sums[MOMENTS]
+
+
+cdef struct Routines:
+    Loop common
+    bint (*all_within)(const double* values, Py_ssize_t n, double low, double high) noexcept nogil
+    Summary (*summarise)(
+        const double* values, const double* weights, Py_ssize_t n, double high
+    ) noexcept nogil
+    void (*locate)(
+        const double* values, Py_ssize_t n, double low, double high, double* positions
+    ) noexcept nogil
+    Moments (*moments)(const double* positions, const double* weights, Py_ssize_t n) noexcept nogil
+    double (*kinf)(const View* view, double target, double rise, double* root) noexcept nogil
+    Bound (*bound)(const View* view, double d, double* root) noexcept nogil
+
+
+cdef inline Operand operand(const double* data, Py_ssize_t stride) noexcept nogil:
+    """An operand that needs no check."""
+    return Operand(<const char*>data, stride, -INFINITY, INFINITY)

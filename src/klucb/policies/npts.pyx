@@ -1,0 +1,91 @@
+"""NPTS: pull the arm with the largest Dirichlet-weighted mean, with one extra reward at the top.
+
+The Dirichlet weights of an atom's rewards add up to one gamma draw, shaped by its weight.
+"""
+
+from klucb._core cimport Bounded
+from klucb.empirical.bands cimport Atoms
+from klucb.formulas.atoms cimport TOUCHING
+from klucb.formulas.elementary cimport log
+from klucb.formulas.variates cimport uniform
+from klucb.kernels.dispatch cimport routines
+from klucb.kernels.interface cimport GAMMA, Batch, operand
+from klucb.policies.base cimport Policy
+from klucb.policies.statistics cimport BLOCK
+
+cdef object UNIT = Bounded()
+
+
+# Gamma draws for the atoms of one arm after another, made a block at a time.
+cdef struct Draws:
+    double values[BLOCK]
+    Py_ssize_t used
+    Py_ssize_t size
+    Py_ssize_t arm  # where the next block starts: a place in the offer, and an atom
+    Py_ssize_t atom
+
+
+cdef class NPTS(Policy):
+    """NPTS(n_arms=0, family=Bounded(), *, rng=None)
+
+    Non-parametric Thompson sampling, for any rewards with a known upper bound.
+
+    Examples
+    --------
+    >>> from klucb import NPTS, Bounded
+    >>> policy = NPTS(2, Bounded(1, 5), rng=0)
+    >>> policy.update_many([0, 0, 1, 1], [2, 3, 4, 5], weights=50)
+    >>> policy.select()
+    1
+
+    References
+    ----------
+    Riou and Honda 2020.
+    """
+
+    def __init__(self, n_arms=0, family=UNIT, *, rng=None):
+        self.setup(n_arms, family, {}, rng)
+
+    cdef int configure(self, dict settings) except -1:
+        if not self.bounded:
+            raise ValueError(f"NPTS needs the family Bounded; for {self.family} use Thompson")
+        return 0
+
+    cdef int choose(self, Py_ssize_t n) except -1 nogil:
+        cdef Draws draws
+        cdef const Atoms* atoms
+        cdef double mass, shortfall
+        cdef Py_ssize_t i, j
+        draws.used = draws.size = draws.arm = draws.atom = 0
+        for i in range(n):
+            atoms = &self.samples[self.offered[i]].support.atoms
+            mass, shortfall = -log(uniform(&self.stream)), 0  # the extra reward
+            for j in range(atoms.size):
+                if draws.used == draws.size:
+                    refill(self, n, &draws)
+                mass += draws.values[draws.used]
+                shortfall += draws.values[draws.used] * (atoms.positions[j] - TOUCHING)
+                draws.used += 1
+            self.scores[i] = -shortfall / mass
+        return self.highest_score(n)
+
+
+cdef void refill(NPTS self, Py_ssize_t n, Draws* draws) noexcept nogil:
+    cdef const Atoms* atoms
+    cdef Py_ssize_t j, taken
+    cdef double one = 1
+    draws.used = draws.size = 0
+    while draws.size < BLOCK and draws.arm < n:
+        atoms = &self.samples[self.offered[draws.arm]].support.atoms
+        taken = min(atoms.size - draws.atom, BLOCK - draws.size)
+        for j in range(taken):
+            draws.values[draws.size + j] = atoms.weights[draws.atom + j]
+        draws.size += taken
+        draws.atom += taken
+        if draws.atom == atoms.size:
+            draws.arm, draws.atom = draws.arm + 1, 0
+    cdef Batch batch = Batch(
+        GAMMA, draws.size, operand(draws.values, 8), operand(&one, 0), operand(&one, 0),
+        <char*>draws.values, 8, &self.stream,
+    )
+    routines.common(&batch)

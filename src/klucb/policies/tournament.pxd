@@ -1,0 +1,66 @@
+# A knock-out tournament over the arms, which an index rule keeps between selections.
+
+from libc.math cimport INFINITY
+
+from klucb.policies.base cimport Policy
+from klucb.policies.statistics cimport in_play
+
+cdef enum:
+    NOBODY = -1
+    STALE = -1  # in place of `ties`
+
+
+# The outcome of a subtree. What `lower` and `upper` bound is for the rule to say.
+cdef struct Match:
+    int winner
+    int ties  # how many arms have the winner's statistics, itself included
+    double lower
+    double upper
+
+
+cdef class Tournament(Policy):
+    cdef Match* nodes  # a binary heap: node i plays nodes 2i and 2i + 1
+    cdef Py_ssize_t leaves  # a power of two; arm a is node leaves + a
+    cdef bint timed  # a match holds only while lower <= clock <= upper
+    cdef double clock
+    cdef int leader  # an arm on a run of pulls. It sits out, so they replay nothing
+    cdef int latest
+    cdef int streak
+
+    # The rule.
+    cdef Match leaf(self, int arm) noexcept nogil
+    cdef Match play(self, const Match* a, const Match* b) noexcept nogil
+    cdef void forget(self, int arm) noexcept nogil
+    cdef void forget_all(self) noexcept nogil
+
+    cdef void catch_up(self) noexcept nogil
+    cdef void cancel_all(self) noexcept nogil
+    cdef void replay(self, int arm) noexcept nogil
+    cdef void unseat_leader(self) noexcept nogil
+    cdef Match rematch(self, Py_ssize_t node) noexcept nogil
+    cdef int tied_arm(self, Py_ssize_t node, Py_ssize_t rank) noexcept nogil
+
+
+cdef inline Match no_match(Tournament self) noexcept nogil:
+    cdef double lower = -INFINITY if self.timed else INFINITY
+    return Match(NOBODY, 0, lower, -lower)
+
+
+cdef inline bint enters(Tournament self, Py_ssize_t arm) noexcept nogil:
+    return arm < self.n_arms and arm != self.leader and in_play(&self.arms[arm])
+
+
+cdef inline bint leader_in_play(Tournament self) noexcept nogil:
+    return self.leader != NOBODY and in_play(&self.arms[self.leader])
+
+
+cdef inline Match outcome(Tournament self, Py_ssize_t node) noexcept nogil:
+    """A node's match, played again if it no longer holds."""
+    if node >= self.leaves:
+        if enters(self, node - self.leaves):
+            return self.leaf(<int>(node - self.leaves))
+        return no_match(self)
+    cdef const Match* match = &self.nodes[node]
+    if match.ties != STALE and (not self.timed or match.lower <= self.clock <= match.upper):
+        return match[0]
+    return self.rematch(node)

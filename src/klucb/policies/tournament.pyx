@@ -1,0 +1,149 @@
+"""A knock-out tournament over the arms, which an index rule keeps between selections.
+
+An update replays one path from a leaf to the root. Each match counts the arms that tie with
+its winner, so that one random number picks evenly among them, in the order of their numbers.
+A choice therefore depends on the statistics and the random stream, not on the tree's history.
+"""
+
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from klucb.policies.statistics cimport CHANGED, MOST_ARMS, MOVED, resized
+
+cdef enum:
+    RUN = 3  # updates in a row that make an arm the leader
+
+
+cdef inline Match played(Tournament self, const Match* a, const Match* b) noexcept nogil:
+    return b[0] if a.winner == NOBODY else a[0] if b.winner == NOBODY else self.play(a, b)
+
+
+cdef inline void cancel(Tournament self, int arm) noexcept nogil:
+    cdef Py_ssize_t node = (self.leaves + arm) // 2
+    while node and self.nodes[node].ties != STALE:
+        self.nodes[node].ties = STALE
+        node //= 2
+
+
+cdef class Tournament(Policy):
+    """The base of the index policies."""
+
+    def __cinit__(self):
+        self.leader = self.latest = NOBODY
+        self.by_index = True
+
+    def __dealloc__(self):
+        free(self.nodes)
+
+    cdef Match leaf(self, int arm) noexcept nogil:
+        """The outcome for one arm on its own."""
+        return no_match(self)
+
+    cdef Match play(self, const Match* a, const Match* b) noexcept nogil:
+        """The outcome of two subtrees that both have a winner, in either order."""
+        return no_match(self)
+
+    cdef void forget(self, int arm) noexcept nogil:
+        """Drop what the rule has worked out about an arm whose statistics have changed."""
+
+    cdef void forget_all(self) noexcept nogil:
+        """The same for every arm."""
+
+    cdef int grow(self, Py_ssize_t n_arms) except -1:
+        cdef Py_ssize_t node, leaves = max(self.leaves, 2)
+        while leaves < min(n_arms, <Py_ssize_t>MOST_ARMS):
+            leaves *= 2
+        if leaves == self.leaves:
+            return Policy.grow(self, n_arms)
+
+        # The old tree becomes the leftmost subtree, and keeps its matches.
+        cdef Match* nodes = <Match*>resized(NULL, leaves * sizeof(Match))
+        cdef Py_ssize_t width = 1, shift = leaves // max(self.leaves, 1)
+        for node in range(leaves):
+            nodes[node] = no_match(self)
+        while width < self.leaves:
+            memcpy(nodes + width * shift, self.nodes + width, width * sizeof(Match))
+            width *= 2
+        while shift > 1:
+            shift //= 2
+            nodes[shift].ties = STALE
+        free(self.nodes)
+        self.nodes, self.leaves = nodes, leaves
+        return Policy.grow(self, n_arms)
+
+    cdef void catch_up(self) noexcept nogil:
+        """Take in what has happened to the arms since the last call."""
+        cdef Py_ssize_t i, n = self.n_touched, changes = 0
+        cdef int arm = NOBODY
+        cdef bint changed = False
+        for i in range(n):
+            changes += self.arms[self.touched[i]].flags & CHANGED
+        if changes > 16 + self.n_arms // 4 or self.all_touched:
+            for i in range(n):
+                self.arms[self.touched[i]].flags &= ~(CHANGED | MOVED)
+            self.n_touched, self.all_touched = 0, False
+            self.leader = self.latest = NOBODY
+            self.cancel_all()
+            self.forget_all()
+            return
+
+        self.n_touched = 0
+        for i in range(n):
+            arm = self.touched[i]
+            changed = self.arms[arm].flags & CHANGED
+            self.arms[arm].flags &= ~(CHANGED | MOVED)
+            if changed:
+                self.forget(arm)
+            if n > 1 and arm != self.leader:
+                cancel(self, arm)
+        if n != 1:
+            return
+        self.streak = min(self.streak + changed, <int>RUN) if arm == self.latest else changed
+        self.latest = arm
+        if arm != self.leader:
+            if self.streak == RUN:
+                self.unseat_leader()
+                self.leader = arm
+            self.replay(arm)
+
+    cdef void cancel_all(self) noexcept nogil:
+        cdef Py_ssize_t node
+        for node in range(1, self.leaves):
+            self.nodes[node].ties = STALE
+
+    cdef void replay(self, int arm) noexcept nogil:
+        """Play an arm's path from the bottom up, which needs no unpredictable branch."""
+        cdef Py_ssize_t node = self.leaves + arm
+        cdef Match other, match = outcome(self, node)
+        while node > 1:
+            other = outcome(self, node ^ 1)
+            match = played(self, &match, &other)
+            node //= 2
+            self.nodes[node] = match
+
+    cdef void unseat_leader(self) noexcept nogil:
+        if self.leader != NOBODY:
+            cancel(self, self.leader)
+        self.leader = NOBODY
+
+    cdef Match rematch(self, Py_ssize_t node) noexcept nogil:
+        cdef Match left = outcome(self, 2 * node)
+        cdef Match right = outcome(self, 2 * node + 1)
+        self.nodes[node] = played(self, &left, &right)
+        return self.nodes[node]
+
+    cdef int tied_arm(self, Py_ssize_t node, Py_ssize_t rank) noexcept nogil:
+        """Of the arms that tie at a node whose match holds, the one of this rank."""
+        cdef const Match* left
+        cdef Py_ssize_t on_left
+        while node < self.leaves and self.nodes[node].ties > 1:
+            if 2 * node >= self.leaves:
+                return <int>(2 * node + rank - self.leaves)
+            left = &self.nodes[2 * node]
+            # None are on the left if the right side gave the winner and all its ties.
+            on_left = left.ties * (
+                (left[1].winner != self.nodes[node].winner) | (left[1].ties != self.nodes[node].ties)
+            )
+            node = 2 * node + (rank >= on_left)
+            rank -= on_left * (rank >= on_left)
+        return self.nodes[node].winner if node < self.leaves else <int>(node - self.leaves)

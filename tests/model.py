@@ -1,0 +1,122 @@
+"""A plain model of a policy: it keeps every reward, and scans every arm."""
+
+import math
+from functools import partial
+
+import numpy as np
+import oracles
+
+from klucb import IMED, KLUCB, MED, NPTS, Bounded, Empirical, Thompson
+
+
+def root_log(t, count):
+    return math.log(t) / math.sqrt(count)
+
+
+RULES = {
+    "log": KLUCB,
+    "loglog": partial(KLUCB, loglog=3),
+    "plus": partial(KLUCB, exploration="plus"),
+    "plus-loglog": partial(KLUCB, exploration="plus", loglog=1),
+    "plusplus": partial(KLUCB, exploration="plusplus", horizon=5000),
+    "moss": partial(KLUCB, exploration="moss", horizon=5000),
+    "callable": partial(KLUCB, exploration=root_log),
+    "imed": IMED,
+    "med": MED,
+    "thompson": Thompson,
+    "npts": NPTS,
+}
+INDEX_RULES = list(RULES)[:8]
+FAMILIES = [*oracles.FAMILIES, Bounded(0, 2)]
+PAIRS = [
+    (rule, family)
+    for rule in RULES
+    for family in FAMILIES
+    if rule != ("thompson" if isinstance(family, Bounded) else "npts")
+]
+
+
+def log_plus(x):
+    return np.log(np.maximum(x, 1))
+
+
+def delta(rule, t, counts, n_arms):
+    y = 5000 / (n_arms * counts)
+    return {
+        "log": lambda: math.log(t) + 0 * counts,
+        "loglog": lambda: math.log(t) + 3 * log_plus(math.log(t)) + 0 * counts,
+        "plus": lambda: log_plus(t / counts),
+        "plus-loglog": lambda: log_plus(t / counts) + log_plus(log_plus(t / counts)),
+        "plusplus": lambda: log_plus(y * (1 + log_plus(y) ** 2)),
+        "moss": lambda: log_plus(y),
+        "callable": lambda: math.log(t) / np.sqrt(counts),
+    }[rule]()
+
+
+class Model:
+    def __init__(self, rule, family, n_arms):
+        self.rule, self.family = rule, family
+        self.history = [[] for _ in range(n_arms)]
+        self.counts, self.totals = np.zeros((2, n_arms))
+
+    def add_arm(self):
+        self.history.append([])
+        self.counts, self.totals = np.append(self.counts, 0), np.append(self.totals, 0)
+
+    def update(self, arm, reward, weight=1.0):
+        self.history[arm].append((reward, weight))
+        self.counts[arm] += weight
+        self.totals[arm] += weight * reward
+
+    def decay(self, factor):
+        self.history = [[(r, w * factor) for r, w in arm] for arm in self.history]
+        self.counts, self.totals = self.counts * factor, self.totals * factor
+
+    @property
+    def means(self):
+        with np.errstate(invalid="ignore"):
+            return np.clip(self.totals / self.counts, self.family.low, self.family.high)
+
+    def sample(self, arm):
+        return Empirical(*zip(*self.history[arm], strict=True), family=self.family)
+
+    def evidence(self, arms):
+        means, counts = self.means[arms], self.counts[arms]
+        if isinstance(self.family, Bounded):
+            kinf = np.array([self.sample(arm).kinf(means.max()) for arm in arms])
+            return counts * np.where(means < means.max(), kinf, 0)
+        return counts * self.family.kl(means, means.max())
+
+    def scores(self, arms, extra_pulls=0):
+        """The textbook index of each arm, turned so that the largest wins."""
+        arms = np.asarray(arms)
+        scores, seen = np.full(len(arms), math.inf), self.counts[arms] > 0
+        played, counts = arms[seen], self.counts[arms[seen]]
+        if not seen.any():
+            return scores
+        if self.rule == "imed":
+            scores[seen] = -self.evidence(played) - np.log(counts)
+            return scores
+        t = 1 + self.counts.sum() + extra_pulls
+        d = delta(self.rule, t, counts, len(self.counts)) / counts
+        if isinstance(self.family, Bounded):
+            scores[seen] = [self.sample(a).upper(x) for a, x in zip(played, d, strict=True)]
+        else:
+            scores[seen] = self.family.upper(self.means[played], d)
+        return scores
+
+    def probabilities(self, arms):
+        unplayed = self.counts[arms] == 0
+        weights = unplayed if unplayed.any() else np.exp(-self.evidence(arms))
+        return weights / weights.sum()
+
+    def check_choice(self, arm, arms, extra_pulls=0):
+        arms = list(arms)
+        assert arm in arms
+        if (self.counts[arms] == 0).any():
+            assert self.counts[arm] == 0
+        elif self.rule in INDEX_RULES:
+            scores = self.scores(arms, extra_pulls)
+            chosen, best = scores[arms.index(arm)], scores.max()
+            slack = 1e-9 if self.rule == "imed" else 1e-12 * abs(best) + 1e-300
+            assert chosen == best or chosen >= best - slack
