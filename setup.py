@@ -1,6 +1,7 @@
 """Builds the Cython extensions. The metadata is in pyproject.toml."""
 
 import os
+import subprocess
 import sysconfig
 from pathlib import Path
 
@@ -36,8 +37,14 @@ class BuildExtensions(build_ext):
     def build_extensions(self) -> None:
         kind = "msvc" if self.compiler.compiler_type == "msvc" else "unix"
         self.parallel = self.parallel or os.cpu_count()
+        common = list(COMMON[kind])
+        if kind == "unix" and b"Free Software Foundation" in subprocess.check_output(
+            [*self.compiler.compiler_so, "--version"]
+        ):
+            # GCC would split a clamp into branches, and compute the formula once for each.
+            common.append("-fno-thread-jumps")
         for extension in self.extensions:
-            extension.extra_compile_args = list(COMMON[kind])
+            extension.extra_compile_args = list(common)
             if kind == "unix":
                 extension.libraries = [*extension.libraries, "m"]
             if extension.name in KERNELS:

@@ -53,8 +53,8 @@ cdef object like(object original, object values):
 
 
 cdef object prepared(object value, const Argument* argument):
-    """A float, an array of doubles, or a wrapper around one."""
-    if cnp.PyArray_CheckExact(value) and cnp.PyArray_TYPE(value) == cnp.NPY_DOUBLE:
+    """A float, an array of doubles or floats, or a wrapper around an array of doubles."""
+    if cnp.PyArray_CheckExact(value) and cnp.PyArray_TYPE(value) in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT):
         if cnp.PyArray_ISBEHAVED_RO(value) and cnp.PyArray_NDIM(value):
             return value
     if is_number(value):
@@ -69,14 +69,18 @@ cdef bint bind(
     Operand* target, object value, const Argument* argument, double* number, cnp.ndarray shape
 ) noexcept:
     """Point the operand at the value, if one stride walks it in step with `shape`."""
-    target[0] = Operand(<const char*>number, 0, argument.low, argument.high)
+    target[0] = Operand(<const char*>number, 0, argument.low, argument.high, False)
     if isinstance(value, float):
         number[0] = PyFloat_AS_DOUBLE(value)
         return True
     if not cnp.PyArray_CheckExact(value) or not cnp.PyArray_SAMESHAPE(value, shape):
         return False
     target.data = cnp.PyArray_BYTES(value)
-    target.stride = cnp.PyArray_STRIDE(value, 0) if cnp.PyArray_NDIM(value) == 1 else 8
+    target.single = cnp.PyArray_TYPE(value) == cnp.NPY_FLOAT
+    target.stride = (
+        cnp.PyArray_STRIDE(value, 0) if cnp.PyArray_NDIM(value) == 1
+        else cnp.PyArray_ITEMSIZE(value)
+    )
     return cnp.PyArray_NDIM(value) == 1 or cnp.PyArray_IS_C_CONTIGUOUS(value)
 
 

@@ -2,7 +2,7 @@
 # by at most a factor of two, and a crowded band is replaced by its Gauss rule.
 # Functions that allocate give -1 when memory runs out.
 
-from libc.stdint cimport uint16_t
+from libc.stdint cimport uint16_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -114,28 +114,35 @@ cdef inline Atoms* make_room(Bands* bands, size_t key) noexcept nogil:
         reduce(band)
     elif reserve(band, max(64, 8 * band.capacity)) < 0:
         return NULL
+    cdef double* weights = band.weights
+    cdef Py_ssize_t i
+    for i in range(band.size, band.capacity):
+        weights[i] = 1
     return band
 
 
 cdef inline int deal(
     Bands* bands, const double* positions, const double* weights, Py_ssize_t n
 ) noexcept nogil:
-    """Add atoms to their bands. With no weights, each weighs 1."""
+    """Add atoms to their bands. With no weights, each weighs the 1 that a free place holds."""
     cdef Atoms* band
     cdef Py_ssize_t i, size
-    cdef size_t key
-    cdef double weight, position
+    cdef uint64_t bits
     for i in range(n):
-        position, weight = positions[i], weights[i] if weights != NULL else 1.0
-        key = to_bits(position) >> 52
-        band = &bands.bands[bands.slots[key]]
-        if band.size == band.capacity:
-            band = make_room(bands, key)
+        if weights != NULL and weights[i] == 0:
+            continue
+        bits = to_bits(positions[i])
+        band = &bands.bands[bands.slots[bits >> 52]]
+        size = band.size
+        if size == band.capacity:
+            band = make_room(bands, bits >> 52)
             if band == NULL:
                 return -1
-        size = band.size
-        band.positions[size], band.weights[size] = position, weight
-        band.size = size + 1 if weights == NULL else size + (weight > 0)
+            size = band.size
+        band.size = size + 1
+        band.positions[size] = from_bits(bits)
+        if weights != NULL:
+            band.weights[size] = weights[i]
     return 0
 
 

@@ -103,6 +103,9 @@ cdef inline Means means_at(
     cdef double base = s + pivot
     cdef double inverse = 1 / base
     cdef double scale = (s + view.nearest) * inverse
+    cdef double side = view.side, width = view.width
+    cdef const double* positions = view.positions
+    cdef const double* weights = view.weights
     cdef double weight, gap, u, v
     cdef Ratio r
     cdef Py_ssize_t block, i
@@ -110,9 +113,9 @@ cdef inline Means means_at(
         logarithm[i] = uv[i] = vv[i] = 0
     for block in range((view.size + PARTS - 1) // PARTS):
         for i in range(PARTS):
-            weight = view.weights[block * PARTS + i]
-            gap = view.side * view.positions[block * PARTS + i]
-            gap = gap if gap > 0 else view.width + gap
+            weight = weights[block * PARTS + i]
+            gap = side * positions[block * PARTS + i]
+            gap = gap if gap > 0 else width + gap
             u = (gap - pivot) * inverse
             v = (gap - pivot) / (s + gap)
             uv[i] += weight * u * v

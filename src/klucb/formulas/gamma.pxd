@@ -15,9 +15,12 @@ cdef inline Traits traits(double shape) noexcept nogil:
     return Traits(low=0, high=INFINITY, constant=0, linear=0, quadratic=1 / shape, counts=False)
 
 
+cdef inline double positive_kl(double x, double y, double shape) noexcept nogil:
+    return shape * excess(wide_ratio(x, y), 1.0, (x - y) / y)
+
+
 cdef inline double kl(double x, double y, double shape) noexcept nogil:
-    cdef double divergence = shape * excess(wide_ratio(x, y), 1.0, (x - y) / y)
-    return 0.0 if x == y else INFINITY if min(x, y) == 0 else divergence
+    return 0.0 if x == y else INFINITY if min(x, y) == 0 else positive_kl(x, y, shape)
 
 
 cdef inline double upper(double x, double d, double shape) noexcept nogil:

@@ -18,7 +18,8 @@ cdef inline double kl_poisson(double x, double y, double unused) noexcept nogil:
 
 
 cdef inline double kl_gamma(double x, double y, double shape) noexcept nogil:
-    return gamma.kl(at_least(x, EPS), at_least(y, EPS), shape) if min(x, y) > 0 else INFINITY
+    cdef double divergence = gamma.positive_kl(at_least(x, EPS), at_least(y, EPS), shape)
+    return divergence if min(x, y) > 0 else INFINITY
 
 
 cdef inline double kl_negative_binomial(double x, double y, double r) noexcept nogil:

@@ -1,6 +1,6 @@
 # The three equations behind every confidence bound, solved without bisection.
 #
-# Each starts from a closed form that is good to 3% and takes two Halley steps. The
+# Each starts from a closed form that is good to 3% and takes two third-order steps. The
 # second step moves so little that short series replace its exponential and logarithm.
 # A fixed number of steps has no branch, so it vectorises.
 
@@ -15,18 +15,27 @@ from klucb.formulas.elementary cimport (
 cdef extern from *:
     # Below this relative size the start is exact, and a step would add only rounding noise.
     const double SETTLED "1e-5"
+    # Past this z, e^-z no longer counts. Holding it there avoids slow subnormal products.
+    const double FAR "200.0"
 
 
-cdef inline double halley(double f, double gain, double y, double bend) noexcept nogil:
-    """Halley's step for a function with f' = gain / y and f'' = bend / y^2."""
-    return f * (y * gain) / (f * (0.5 * bend) - gain * gain)
+cdef inline double step(double f, double gain, double y, double bend) noexcept nogil:
+    """Chebyshev's third-order step for a function with f' = gain / y and f'' = bend / y^2.
+
+    Its one division does not wait for f.
+    """
+    cdef double inverse = 1 / (gain * y)
+    cdef double newton = f * (y * y * inverse)
+    return newton * (-1 - newton * (0.5 * bend * inverse))
 
 
-cdef inline double short_log1p(double change, double y) noexcept nogil:
-    """ln(1 + change / y) for a change of at most 4%."""
-    cdef double s = change / (2 * y + change)
-    cdef double w = s * s
-    return 2 * s + (s * w) * ((2.0 / 3 + 0.4 * w) + (2.0 / 7) * (w * w))
+cdef inline double short_log1p(double v) noexcept nogil:
+    """ln(1 + v) for |v| <= 0.035."""
+    cdef double w = v * v
+    return v + w * (
+        ((1.0 / 3) * v - 0.5) + (0.2 * v - 0.25) * w
+        + (((1.0 / 7) * v - 1.0 / 6) + ((1.0 / 9) * v - 0.125) * w) * (w * w)
+    )
 
 
 cdef struct Root:
@@ -51,19 +60,19 @@ cdef inline Root binary_root(double a, double b, double level) noexcept nogil:
 
     cdef double skew = level * ((1 + a) * (1.0 / 3))
     cdef double z = level * ((1 + b) * (1.0 / 3)) + sqrt(skew * skew + 2 * a * level)
-    cdef double rise = -expm1(-z)
-    cdef double rest = exp(-z)
+    cdef double rise = -expm1(-at_most(z, FAR))
+    cdef double rest = exp(-at_most(z, FAR))
     cdef double gain = b * rise
     cdef double y = a + gain
     cdef double f = b * (z - level) - a * log_of(sharpened(ratio(y, a), gain, a + y))
-    cdef double first = 0.0 if z < SETTLED * a else halley(f, gain, y, a * b * rest)
+    cdef double first = 0.0 if z < SETTLED * a else step(f, gain, y, a * b * rest)
 
     cdef double moved = -rest * short_expm1(-first)
-    f = (f + b * first) - a * short_log1p(b * moved, y)
+    f = (f + b * first) - a * short_log1p(moved * (b / y))
     rise += moved
     rest -= moved
     gain = b * rise
-    cdef double second = 0.0 if z < SETTLED * a else halley(f, gain, a + gain, a * b * rest)
+    cdef double second = 0.0 if z < SETTLED * a else step(f, gain, a + gain, a * b * rest)
 
     moved = (rest * second) * (1 - 0.5 * second)
     return Root((z + first + second) * unzoom, (rise + moved) * unzoom, rest - moved)
@@ -73,9 +82,9 @@ cdef inline double ratio_above(double level) noexcept nogil:
     """The u >= 0 with h(u) = level."""
     cdef double u = (2.0 / 3) * level + sqrt(level * (level * (1.0 / 9) + 2))
     cdef double f = h(u) - level
-    cdef double first = halley(f, u, 1 + u, 1.0)
-    f = (f + first) - short_log1p(first, 1 + u)
-    cdef double second = halley(f, u + first, 1 + u + first, 1.0)
+    cdef double first = step(f, u, 1 + u, 1.0)
+    f = (f + first) - short_log1p(first / (1 + u))
+    cdef double second = step(f, u + first, 1 + u + first, 1.0)
     return u if u < SETTLED else u + first + second if level < 1e30 else level
 
 
@@ -83,10 +92,10 @@ cdef inline double log_ratio_below(double level) noexcept nogil:
     """The z >= 0 with h(e^-z - 1) = level, that is z - (1 - e^-z) = level."""
     level = at_most(level, 2000)
     cdef double z = (1.0 / 3) * level + sqrt(level * (level * (4.0 / 9) + 2))
-    cdef double rise = -expm1(-z)
-    cdef double rest = exp(-z)
+    cdef double rise = -expm1(-at_most(z, FAR))
+    cdef double rest = exp(-at_most(z, FAR))
     cdef double f = (z - level) - rise
-    cdef double first = halley(f, rise, 1.0, rest)
+    cdef double first = step(f, rise, 1.0, rest)
     cdef double moved = -rest * short_expm1(-first)
-    cdef double second = halley(f + first - moved, rise + moved, 1.0, rest - moved)
+    cdef double second = step(f + first - moved, rise + moved, 1.0, rest - moved)
     return z if z < SETTLED else z + first + second

@@ -26,15 +26,17 @@ cdef void load(
     double* lanes, const Operand* operand, Py_ssize_t start, Py_ssize_t n
 ) noexcept nogil:
     cdef const char* data = operand.data + start * operand.stride
-    cdef double first = (<const double*>data)[0]
+    cdef double first = (<const float*>data)[0] if operand.single else (<const double*>data)[0]
     cdef Py_ssize_t i
-    if operand.stride == sizeof(double) and n == LANES:
-        memcpy(lanes, data, LANES * sizeof(double))
-        return
     if n < LANES or operand.stride == 0:
         for i in range(LANES):
             lanes[i] = first
-    if operand.stride != 0:
+    if operand.single:
+        for i in range(n):
+            lanes[i] = (<const float*>(data + i * operand.stride))[0]
+    elif operand.stride == sizeof(double) and n == LANES:
+        memcpy(lanes, data, LANES * sizeof(double))
+    elif operand.stride != 0:
         for i in range(n):
             lanes[i] = (<const double*>(data + i * operand.stride))[0]
 

@@ -30,6 +30,7 @@ cdef struct Operand:
     Py_ssize_t stride  # in bytes; 0 repeats one number
     double low  # a value outside [low, high] gives NaN
     double high
+    bint single  # the data are floats, not doubles
 
 
 cdef struct Batch:
@@ -75,4 +76,4 @@ cdef struct Routines:
 
 cdef inline Operand operand(const double* data, Py_ssize_t stride) noexcept nogil:
     """An operand that needs no check."""
-    return Operand(<const char*>data, stride, -INFINITY, INFINITY)
+    return Operand(<const char*>data, stride, -INFINITY, INFINITY, False)

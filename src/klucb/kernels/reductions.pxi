@@ -8,6 +8,9 @@ from klucb.formulas.atoms cimport MOMENTS, PARTS, Summary
 from klucb.formulas.wide cimport Wide
 from klucb.kernels.interface cimport Moments
 
+cdef enum:
+    HALF = PARTS >> 1
+
 
 cdef bint all_within(const double* values, Py_ssize_t n, double low, double high) noexcept nogil:
     """False for a NaN too."""
@@ -83,7 +86,7 @@ cdef Summary summarise(
 
 cdef Moments moments(const double* positions, const double* weights, Py_ssize_t n) noexcept nogil:
     """Both arrays are padded to a multiple of PARTS with weightless copies of an atom."""
-    cdef double[MOMENTS][PARTS] sums
+    cdef double[MOMENTS][HALF] sums  # few enough to stay in registers
     cdef double[PARTS] mass, offset, reach
     cdef double x, power, origin = positions[0]
     cdef Py_ssize_t block, i, k, blocks = (n + PARTS - 1) // PARTS
@@ -103,14 +106,16 @@ cdef Moments moments(const double* positions, const double* weights, Py_ssize_t 
 
     cdef double centre = result.centre, inverse = 1 / result.radius
     memset(sums, 0, sizeof(sums))
-    for block in range(blocks):
-        for i in range(PARTS):
-            x = (positions[block * PARTS + i] - centre) * inverse
-            power = weights[block * PARTS + i]
+    for block in range(2 * blocks):
+        for i in range(HALF):
+            x = (positions[block * HALF + i] - centre) * inverse
+            power = weights[block * HALF + i]
             for k in range(MOMENTS // 2):
                 sums[2 * k][i] += power
                 sums[2 * k + 1][i] += power * x
                 power *= x * x
     for k in range(MOMENTS):
-        result.sums[k] = atoms.total_of(sums[k])
+        result.sums[k] = 0
+        for i in range(HALF):
+            result.sums[k] += sums[k][i]
     return result

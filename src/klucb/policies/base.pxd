@@ -6,7 +6,7 @@ from klucb.policies.chooser cimport Chooser
 cdef class Policy
 
 # Writes one number for each of the n offered arms into `scores`.
-ctypedef int (*Scorer)(Policy policy, Py_ssize_t n) except -1
+ctypedef int (*Scorer)(Policy policy, Py_ssize_t n) except -1 nogil
 
 
 cdef class Policy(Chooser):

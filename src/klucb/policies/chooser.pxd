@@ -7,6 +7,7 @@ from klucb.policies.statistics cimport MOVED, Statistics, in_play, touch
 
 cdef enum:
     EVERY_ARM = -1  # in place of the size of an offer
+    SHORT_RANKING = 64
 
 
 cdef class Chooser(Statistics):
@@ -18,9 +19,10 @@ cdef class Chooser(Statistics):
     cdef double chance  # of the last choice, if the rule knows it
     cdef bint by_index  # the rule is an index, not a random draw
 
-    # The rule. It must supply `choose`, and may supply a quicker `choose_any`.
+    # The rule. It must supply `choose`, and may supply the two short cuts.
     cdef int choose(self, Py_ssize_t n) except -1 nogil
     cdef int choose_any(self) except -1 nogil
+    cdef int score_once(self, Py_ssize_t n) except -1 nogil
 
     cdef Py_ssize_t offer(self, const Py_ssize_t* candidates, Py_ssize_t n) noexcept nogil
     cdef Py_ssize_t offer_all(self) noexcept nogil

@@ -39,6 +39,10 @@ cdef class Chooser(Statistics):
         """One of all the arms in play, of which there is at least one."""
         return self.pick(self.offer_all())
 
+    cdef int score_once(self, Py_ssize_t n) except -1 nogil:
+        """Score the offered arms and give True, if the scores do not depend on the offer."""
+        return False
+
     cdef Py_ssize_t offer(self, const Py_ssize_t* candidates, Py_ssize_t n) noexcept nogil:
         """Offer these arms, less repeats and those out of play. Gives how many are left."""
         cdef Py_ssize_t i, size = 0
@@ -107,12 +111,16 @@ cdef class Chooser(Statistics):
     ) except -1 nogil:
         """Up to k selections in turn, each among the arms left. Gives how many it made."""
         k = min(k, self.n_arms - self.out_of_play if n == EVERY_ARM else n)
-        cdef bint narrowed = narrow(self, n, k)
+        cdef bint scored = False
+        if 3 <= k <= SHORT_RANKING and (n != EVERY_ARM or self.n_arms <= 4 * k):
+            n = self.offer_all() if n == EVERY_ARM else n
+            scored = self.score_once(n)
+        cdef bint narrowed = k > SHORT_RANKING and narrow(self, n, k)
         cdef Py_ssize_t i, at, withheld = 0
         n = EVERY_ARM if narrowed else n
         try:
             for i in range(k):
-                arms[i] = self.pick(n)
+                arms[i] = self.highest_score(n) if scored else self.pick(n)
                 if chances != NULL:
                     chances[i] = self.chance
                 if n != EVERY_ARM:
@@ -120,7 +128,7 @@ cdef class Chooser(Statistics):
                     while self.offered[at] != arms[i]:
                         at += 1
                     n -= 1
-                    self.offered[at] = self.offered[n]
+                    self.offered[at], self.scores[at] = self.offered[n], self.scores[n]
                 elif i < k - 1:
                     set_flag(self, arms[i], WITHHELD, True)
                     withheld += 1

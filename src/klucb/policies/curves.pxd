@@ -83,8 +83,8 @@ cdef inline double lead_lasts(
         closing += 2 * loser.slope * loser.bend * (clock - loser.clock)
         curving += loser.slope * loser.bend
         longest = 1 / loser.bend - (clock - loser.clock)
-    cdef double inverse = 1 / (lead + ROUNDING * fabs(winner.index))
-    cdef double time = 1 / (max(closing, 0.0) * inverse + sqrt(curving * inverse))
+    lead += ROUNDING * fabs(winner.index)
+    cdef double time = lead / (at_least(closing, 0) + sqrt(curving) * sqrt(lead))
     return at_most(at_least(time, 0), longest)
 
 
@@ -102,3 +102,12 @@ cdef inline bint surely_reaches(
         (far > 1e-70) & (near > 1e-70)
         & (count * (gain * gain) * (far + 2 * near) < 5.999999 * delta * (near * far))
     )
+
+
+cdef inline bint surely_falls_short(
+    const Traits* traits, double mean, double count, double delta, double y
+) noexcept nogil:
+    """The same for count kl(mean, y) > delta, by Jensen's inequality on that integral."""
+    cdef double gain = y - mean - ROUNDING * fabs(y)
+    cdef double middle = variance(traits, mean + gain * (2.0 / 3))
+    return (gain > 0) & (middle > 1e-70) & (count * (gain * gain) > 2.000001 * delta * middle)

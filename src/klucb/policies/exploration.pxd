@@ -40,5 +40,14 @@ cdef inline double leading_term(
     return log_plus(y if rule.kind == MOSS else y * (1 + log_plus(y) * log_plus(y)))
 
 
+cdef inline double leading_floor(
+    const Exploration* rule, const Now* now, double t, double count
+) noexcept nogil:
+    """A close lower bound on the leading term at a later t, with no logarithm if it can."""
+    if rule.kind == PLUS and t < 1.5 * count:
+        return 2 * (t - count) / (t + count)
+    return leading_term(rule, now, count)
+
+
 cdef inline double delta(const Exploration* rule, double leading) noexcept nogil:
     return leading + rule.loglog * log_plus(leading) if rule.loglog else leading

@@ -1,10 +1,12 @@
 """KL-UCB: pull the arm with the largest upper(arm, delta / N)."""
 
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport free
 
 from klucb._inputs cimport HUGE_INPUT, as_number
 from klucb.empirical cimport support
+from klucb.empirical.support cimport Support
 from klucb.formulas.elementary cimport log
 from klucb.formulas.kinf cimport Bound
 from klucb.formulas.variates cimport below
@@ -12,9 +14,11 @@ from klucb.kernels.interface cimport UPPER, Batch, operand
 from klucb.policies cimport curves, exploration
 from klucb.policies.base cimport Policy
 from klucb.policies.curves cimport Curve, ceiling_of, floor_of
-from klucb.policies.exploration cimport Exploration, Now, delta, leading_term
+from klucb.policies.exploration cimport Exploration, Now, delta, leading_floor, leading_term
 from klucb.policies.statistics cimport BLOCK, Arm, Sample, alike, dominates, resized
-from klucb.policies.tournament cimport NOBODY, Match, Tournament, leader_in_play, outcome
+from klucb.policies.tournament cimport (
+    NOBODY, Match, Tournament, leader_in_play, only_leader_pulled, outcome,
+)
 
 from klucb.families import Bernoulli
 
@@ -56,7 +60,9 @@ cdef class KLUCB(Tournament):
     cdef object function
     cdef Now now
     cdef Curve* curves
+    cdef double per_pull  # 1 / now.t
     cdef bint convex
+    cdef bint all_stale
 
     def __cinit__(self):
         self.timed = True
@@ -116,13 +122,14 @@ cdef class KLUCB(Tournament):
         cdef Py_ssize_t arm
         for arm in range(self.n_arms):
             self.curves[arm].clock = INFINITY
+        self.all_stale = True
 
     cdef Match leaf(self, int arm) noexcept nogil:
-        return Match(arm, 1, -INFINITY, INFINITY)
+        return Match(arm, 1, -INFINITY, INFINITY, 0)
 
     cdef Match play(self, const Match* a, const Match* b) noexcept nogil:
         """`lower` and `upper` are the clock times between which the winner is certain."""
-        cdef Match match = Match(a.winner, a.ties, max(a.lower, b.lower), min(a.upper, b.upper))
+        cdef Match match = Match(a.winner, a.ties, max(a.lower, b.lower), min(a.upper, b.upper), 0)
         cdef bint a_wins = dominates(self, a.winner, b.winner)
         cdef bint b_wins = dominates(self, b.winner, a.winner)
         if a_wins & b_wins or self.bounded and alike(self, a.winner, b.winner):
@@ -137,14 +144,18 @@ cdef class KLUCB(Tournament):
     cdef int choose_any(self) except -1 nogil:
         if self.calls_python:
             return self.pick(self.offer_all())
-        cdef bint fresh = self.all_touched or self.n_touched > BLOCK + self.n_arms // 4
-        look(self)
-        if fresh:
-            solve_stale(self, self.offer_all())
-        cdef Match final, rest = outcome(self, 1)
-        if leader_in_play(self):
-            if rest.winner == NOBODY or still_leads(self, rest.winner):
+        if only_leader_pulled(self):
+            self.curves[self.leader].clock = INFINITY
+            if still_leads(self):
                 return self.leader
+        look(self, True)
+        if self.all_stale:
+            solve_stale(self, self.offer_all())
+            self.all_stale = False
+        cdef Match final, rest = outcome(self, 1)
+        if leader_in_play(self) and (rest.winner == NOBODY or still_leads(self)):
+            return self.leader
+        if leader_in_play(self) and not has_lost(self, rest.winner):
             final = self.leaf(self.leader)
             final = self.play(&final, &rest)
             if final.ties > rest.ties:
@@ -154,12 +165,21 @@ cdef class KLUCB(Tournament):
                 return self.leader
         return rest.winner if rest.ties == 1 else self.tied_arm(1, below(&self.stream, rest.ties))
 
+    cdef int score_once(self, Py_ssize_t n) except -1 nogil:
+        if self.bounded and not self.calls_python:  # its curves are cheaper than solves
+            return False
+        score_all(self, n)
+        cdef Py_ssize_t i
+        for i in range(n if self.unplayed else 0):  # an index that overflows comes second
+            if self.arms[self.offered[i]].count:
+                self.scores[i] = min(self.scores[i], DBL_MAX)
+        return True
+
     cdef int choose(self, Py_ssize_t n) except -1 nogil:
         if self.calls_python:
-            with gil:
-                score(self, n)
+            score_all(self, n)
             return self.highest_score(n)
-        look(self)
+        look(self, False)
         solve_stale(self, n)
 
         # Only an arm whose ceiling reaches the highest floor can win.
@@ -188,15 +208,16 @@ cdef inline void set_time(KLUCB self) noexcept nogil:
     if self.now.t != 1 + self.pulls:
         self.now.t = 1 + self.pulls
         self.clock = self.now.log_t = log(self.now.t)
+        self.per_pull = 1 / self.now.t
     if self.now.n_arms != self.n_arms:
         self.now.n_arms = self.n_arms
         self.all_touched |= self.rule.horizon > 0
 
 
-cdef inline void look(KLUCB self) noexcept nogil:
+cdef inline void look(KLUCB self, bint replaying) noexcept nogil:
     set_time(self)
     if self.n_touched or self.all_touched:
-        self.catch_up()
+        self.catch_up(replaying)
 
 
 cdef void solve(KLUCB self, int arm) noexcept nogil:
@@ -265,16 +286,33 @@ cdef void solve_stale(KLUCB self, Py_ssize_t n) noexcept nogil:
     solve_block(self, stale, size)
 
 
-cdef inline bint still_leads(KLUCB self, int rival) noexcept nogil:
-    """A quick proof that the leader, just pulled again, beats the best of the rest."""
+cdef inline bint still_leads(KLUCB self) noexcept nogil:
+    """A proof without logarithms that the leader beats the best of the rest."""
     cdef const Arm* entry = &self.arms[self.leader]
-    if self.bounded or self.curves[rival].clock > self.clock:
+    cdef const Match* rest = &self.nodes[1]
+    cdef double t = 1 + self.pulls
+    cdef double latest = self.clock + (t - self.now.t) * self.per_pull  # at least ln t
+    if self.bounded or rest.ties <= 0 or t < self.now.t or entry.count == 0:
         return False
-    return self.curves[self.leader].clock > self.clock and curves.surely_reaches(
+    if not (rest.lower <= self.clock and latest <= rest.upper):
+        return False
+    return self.curves[rest.winner].clock <= self.clock and curves.surely_reaches(
+        &self.traits, entry.mean, entry.count,
+        delta(&self.rule, leading_floor(&self.rule, &self.now, t, entry.count)),
+        ceiling_of(&self.curves[rest.winner], latest, self.convex),
+    )
+
+
+cdef inline bint has_lost(KLUCB self, int rival) noexcept nogil:
+    """A proof without a solve that the leader, whose curve is out of date, loses to the rival."""
+    cdef const Arm* entry = &self.arms[self.leader]
+    if self.bounded or self.curves[self.leader].clock <= self.clock or entry.count == 0:
+        return False
+    return self.curves[rival].clock <= self.clock and curves.surely_falls_short(
         &self.traits, entry.mean, entry.count,
         delta(&self.rule, leading_term(&self.rule, &self.now, entry.count)),
-        ceiling_of(&self.curves[rival], self.clock, self.convex),
-    ) and entry.count > 0
+        floor_of(&self.curves[rival], self.clock),
+    )
 
 
 cdef bint race(KLUCB self, int a, int b, Match* match) noexcept nogil:
@@ -316,11 +354,14 @@ cdef bint race(KLUCB self, int a, int b, Match* match) noexcept nogil:
     return b_wins
 
 
-cdef int score(Policy policy, Py_ssize_t n) except -1:
+cdef int score(Policy policy, Py_ssize_t n) except -1 nogil:
+    return score_all(<KLUCB>policy, n)
+
+
+cdef int score_all(KLUCB self, Py_ssize_t n) except -1 nogil:
     """The textbook index of each offered arm."""
-    cdef KLUCB self = <KLUCB>policy
     cdef double count, level, root
-    cdef Sample* sample
+    cdef const Support* sample
     cdef Py_ssize_t i
     set_time(self)
     for i in range(n):
@@ -328,16 +369,15 @@ cdef int score(Policy policy, Py_ssize_t n) except -1:
         if count == 0:
             level = INFINITY
         elif self.calls_python:
-            answer = self.function(self.now.t, count)
-            level = max(as_number(answer, "exploration(t, N)", -INFINITY, INFINITY), 0.0)
+            level = call_exploration(self, count)
         else:
             level = delta(&self.rule, leading_term(&self.rule, &self.now, count))
         self.scores[i] = level / count
     if self.bounded:
         for i in range(n):
-            sample, root = &self.samples[self.offered[i]], -1
+            sample, root = &self.samples[self.offered[i]].support, -1
             self.scores[i] = support.end_of(
-                &sample.support, 1, support.bound(&sample.support, 1, self.scores[i], &root)
+                sample, 1, support.bound(sample, 1, self.scores[i], &root)
             )
     else:
         for i in range((n + BLOCK - 1) // BLOCK):
@@ -349,3 +389,8 @@ cdef int score(Policy policy, Py_ssize_t n) except -1:
         if self.arms[self.offered[i]].count == 0:
             self.scores[i] = INFINITY
     return 0
+
+
+cdef double call_exploration(KLUCB self, double count) except -1 with gil:
+    level = self.function(self.now.t, count)
+    return max(as_number(level, "exploration(t, N)", -INFINITY, INFINITY), 0.0)

@@ -64,7 +64,7 @@ cdef double weigh(Policy self, Py_ssize_t n) noexcept nogil:
     return total
 
 
-cdef int score(Policy self, Py_ssize_t n) except -1:
+cdef int score(Policy self, Py_ssize_t n) except -1 nogil:
     cdef double total = self.mark_unplayed(n) or weigh(self, n)
     cdef Py_ssize_t i
     for i in range(n):

@@ -87,16 +87,21 @@ cdef inline void touch(Statistics self, Py_ssize_t arm, uint32_t flag) noexcept 
     self.arms[arm].flags |= flag
 
 
+cdef inline void accumulate(
+    Arm* entry, double count, double total, double low, double high
+) noexcept nogil:
+    entry.count += count
+    entry.total += total
+    entry.mean = clamp(entry.total / entry.count, low, high)
+
+
 cdef inline void tally(
     Statistics self, Py_ssize_t arm, double count, double total
 ) noexcept nogil:
     """Add a positive count, and the total of its rewards."""
-    cdef Arm* entry = &self.arms[arm]
-    self.unplayed -= entry.count == 0
+    self.unplayed -= self.arms[arm].count == 0
     self.pulls += count
-    entry.count += count
-    entry.total += total
-    entry.mean = clamp(entry.total / entry.count, self.low, self.high)
+    accumulate(&self.arms[arm], count, total, self.low, self.high)
     touch(self, arm, CHANGED)
 
 

@@ -129,10 +129,23 @@ cdef class Statistics:
             return 0
         if self.bounded and n and add_by_arm(self, arms, rewards, weights, n) < 0:
             out_of_memory()
+        # This is `tally`, with what all arms share kept in registers.
+        cdef Arm* entry
+        cdef Arm* entries = self.arms
+        cdef int* touched = self.touched
+        cdef Py_ssize_t n_touched = self.n_touched
+        cdef double pulls = self.pulls, low = self.low, high = self.high
         for i in range(n):
-            weight = 1 if weights == NULL else weights[i]
+            weight, entry = 1 if weights == NULL else weights[i], &entries[arms[i]]
             if weight > 0:
-                tally(self, arms[i], weight, weight * rewards[i])
+                if entry.count == 0:
+                    self.unplayed -= 1
+                pulls += weight
+                accumulate(entry, weight, weight * rewards[i], low, high)
+                touched[n_touched] = <int>arms[i]
+                n_touched += not entry.flags & (CHANGED | MOVED)
+                entry.flags |= CHANGED
+        self.n_touched, self.pulls = n_touched, pulls
         return 0
 
     cdef void fade(self, double factor) noexcept nogil:

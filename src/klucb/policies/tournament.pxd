@@ -3,19 +3,20 @@
 from libc.math cimport INFINITY
 
 from klucb.policies.base cimport Policy
-from klucb.policies.statistics cimport in_play
+from klucb.policies.statistics cimport CHANGED, in_play
 
 cdef enum:
     NOBODY = -1
     STALE = -1  # in place of `ties`
 
 
-# The outcome of a subtree. What `lower` and `upper` bound is for the rule to say.
+# The outcome of a subtree. What the three bounds mean is for the rule to say.
 cdef struct Match:
     int winner
     int ties  # how many arms have the winner's statistics, itself included
     double lower
     double upper
+    double anchor
 
 
 cdef class Tournament(Policy):
@@ -33,7 +34,7 @@ cdef class Tournament(Policy):
     cdef void forget(self, int arm) noexcept nogil
     cdef void forget_all(self) noexcept nogil
 
-    cdef void catch_up(self) noexcept nogil
+    cdef void catch_up(self, bint replaying) noexcept nogil
     cdef void cancel_all(self) noexcept nogil
     cdef void replay(self, int arm) noexcept nogil
     cdef void unseat_leader(self) noexcept nogil
@@ -43,7 +44,7 @@ cdef class Tournament(Policy):
 
 cdef inline Match no_match(Tournament self) noexcept nogil:
     cdef double lower = -INFINITY if self.timed else INFINITY
-    return Match(NOBODY, 0, lower, -lower)
+    return Match(NOBODY, 0, lower, -lower, -INFINITY)
 
 
 cdef inline bint enters(Tournament self, Py_ssize_t arm) noexcept nogil:
@@ -52,6 +53,16 @@ cdef inline bint enters(Tournament self, Py_ssize_t arm) noexcept nogil:
 
 cdef inline bint leader_in_play(Tournament self) noexcept nogil:
     return self.leader != NOBODY and in_play(&self.arms[self.leader])
+
+
+cdef inline bint only_leader_pulled(Tournament self) noexcept nogil:
+    """Catch up, if this is all that has happened. The caller then forgets the leader."""
+    if self.n_touched != 1 or self.touched[0] != self.leader or self.all_touched:
+        return False
+    if self.arms[self.leader].flags != CHANGED:
+        return False
+    self.arms[self.leader].flags = self.n_touched = self.streak = 0
+    return True
 
 
 cdef inline Match outcome(Tournament self, Py_ssize_t node) noexcept nogil:

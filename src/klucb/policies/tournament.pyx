@@ -71,8 +71,8 @@ cdef class Tournament(Policy):
         self.nodes, self.leaves = nodes, leaves
         return Policy.grow(self, n_arms)
 
-    cdef void catch_up(self) noexcept nogil:
-        """Take in what has happened to the arms since the last call."""
+    cdef void catch_up(self, bint replaying) noexcept nogil:
+        """Take in what has happened to the arms. Matches can wait unless `replaying`."""
         cdef Py_ssize_t i, n = self.n_touched, changes = 0
         cdef int arm = NOBODY
         cdef bint changed = False
@@ -94,9 +94,9 @@ cdef class Tournament(Policy):
             self.arms[arm].flags &= ~(CHANGED | MOVED)
             if changed:
                 self.forget(arm)
-            if n > 1 and arm != self.leader:
+            if (n > 1 or not replaying) and arm != self.leader:
                 cancel(self, arm)
-        if n != 1:
+        if n != 1 or not replaying:
             return
         self.streak = min(self.streak + changed, <int>RUN) if arm == self.latest else changed
         self.latest = arm

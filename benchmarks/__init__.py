@@ -1,0 +1,1 @@
+"""Times klucb beside its peers. `python -m benchmarks [section ...]` prints the tables."""

@@ -1,0 +1,16 @@
+import importlib
+import os
+import platform
+import sys
+
+os.environ["KLUCB_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import klucb
+from benchmarks import timing
+
+SECTIONS = ["functions", "empirical", "policies", "simulation", "serving"]
+
+print(f"klucb {klucb.__version__}, {klucb.SIMD}, Python {platform.python_version()}")
+for section in sys.argv[1:] or SECTIONS:
+    importlib.import_module(f"benchmarks.{section}").main()
+print(f"\nMissed targets: {'; '.join(timing.MISSED) or 'none'}")
