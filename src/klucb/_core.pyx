@@ -9,6 +9,12 @@ from klucb._inputs cimport TINY_INPUT, as_number, refuse
 from klucb.kernels.dispatch cimport compiled_family
 from klucb.kernels.interface cimport KL, LOWER, UPPER, Compiled
 
+cdef extern from "Python.h":
+    ctypedef struct PyMethodDef
+    ctypedef struct MethodDescriptor "PyMethodDescrObject":
+        PyMethodDef* d_method
+    object PyDescr_NewMethod(type owner, PyMethodDef* method)
+
 
 cdef class Family:
     """A set of reward distributions, whose rewards lie between `low` and `high`."""
@@ -41,7 +47,6 @@ def restore(kind, parameters):
     return kind(**parameters)
 
 
-@cython.auto_pickle(False)
 cdef class Parametric(Family):
     """A one-parameter exponential family, whose members are named by their means.
 
@@ -80,6 +85,17 @@ cdef class Parametric(Family):
     def lower(self, x, d, *, out=None):
         """The smallest mean y with kl(x, y) <= d."""
         return call(&self.lower_bound, x, d, self.boxed_parameter, out)
+
+
+def quicken(type family):
+    """Give a family its own descriptors of the three methods that it inherits.
+
+    CPython's quick path for calling a C method needs the method's class to be the object's own.
+    """
+    for name in ("kl", "upper", "lower"):
+        method = getattr(Parametric, name)
+        setattr(family, name, PyDescr_NewMethod(family, (<MethodDescriptor*>method).d_method))
+    return family
 
 
 @cython.final

@@ -147,3 +147,15 @@ cdef cnp.ndarray as_arms(object arms):
     if np.any(abs(numbers) > 2 ** 53):
         raise IndexError(f"there is no arm {array[abs(numbers).argmax()]}")
     return numbers.astype(np.intp)
+
+
+def checked_number(value, str name, double low, double high):
+    """A float in [low, high]."""
+    return as_number(value, name, low, high)
+
+
+def checked_vector(values, str name, double low, double high):
+    """A contiguous array of doubles in [low, high], with one dimension."""
+    array = as_vector(values, name)
+    check_all(array, name, low, high, False)
+    return array

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from klucb._core import Bounded, Family, Parametric
+from klucb._core import Bounded, Family, Parametric, quicken
 
 
 class Bernoulli(Parametric):
@@ -99,7 +99,7 @@ class Gaussian(Parametric):
 
 
 FAMILIES: dict[str, type[Family]] = {
-    family.__name__: family for family in (*Parametric.__subclasses__(), Bounded)
+    family.__name__: family for family in (*map(quicken, Parametric.__subclasses__()), Bounded)
 }
 
 

@@ -109,10 +109,13 @@ cdef class Statistics:
         return 0
 
     cdef void assign(self, Py_ssize_t arm, double count, double total) noexcept nogil:
-        """Replace an arm's count and total. Under Bounded, the caller sees to its sample."""
+        """Replace an arm's count and total. Under Bounded, the caller sees to its sample.
+
+        Time never runs back here: a count that shrinks by rounding would void every match.
+        """
         cdef Arm* entry = &self.arms[arm]
         self.unplayed += (count == 0) - (entry.count == 0)
-        self.pulls = max(self.pulls + (count - entry.count), 0.0)
+        self.pulls += max(count - entry.count, 0.0)
         entry.count, entry.total = count, total
         entry.mean = clamp(total / count, self.low, self.high) if count > 0 else INFINITY
         touch(self, arm, CHANGED)

@@ -6,10 +6,12 @@ from libc.stdint cimport uint32_t, uint64_t
 from numpy.random cimport bitgen_t
 
 from klucb._core cimport Family, Parametric, greatest_reward, least_reward
-from klucb._inputs cimport as_vector, check_all, doubles
+from klucb._inputs cimport doubles
 from klucb.formulas.variates cimport below, next_bits, uniform
 
 import numpy as np
+
+from klucb._inputs import checked_vector
 
 cnp.import_array()
 
@@ -22,10 +24,9 @@ cdef enum:
 
 def checked(values, str name, Family family):
     """A read-only copy of values that the family can take."""
-    array = as_vector(values, name).copy()
+    array = checked_vector(values, name, least_reward(family), greatest_reward(family)).copy()
     if array.size == 0:
         raise ValueError(f"{name} is empty")
-    check_all(array, name, least_reward(family), greatest_reward(family), False)
     array.flags.writeable = False
     return array
 

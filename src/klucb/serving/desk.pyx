@@ -1,0 +1,290 @@
+"""The hot path of a recommender: its ledger, view and tokens behind one lock.
+
+No method waits for anything but that lock, and each holds it for a time that does not depend
+on the size of the catalogue. Longer jobs come in pieces.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.time cimport time as wall_clock
+from libc.stdint cimport uint64_t
+
+from klucb._inputs cimport as_count, as_number, doubles, integers, new_vector
+from klucb.policies.base cimport Policy, new_stream
+from klucb.policies.chooser cimport EVERY_ARM
+from klucb.serving.ledger cimport REMOVED, RESTORED, Amount, Ledger, first_cell
+from klucb.serving.tokens cimport Impression, Signer
+from klucb.serving.view cimport View, standing
+
+import secrets
+import threading
+from collections import deque
+
+from klucb.policies import MED
+from klucb.serving import ledger as ledgers
+from klucb.serving.items import as_item, listed
+
+cnp.import_array()
+
+cdef enum:
+    CLOCK_SKEW = 60  # seconds by which a token may come from the future
+
+
+@cython.final
+cdef class Desk:
+    cdef readonly object lock
+    cdef public double offset  # the store's clock less this host's
+    cdef public bint closed
+    cdef Ledger ledger
+    cdef View view
+    cdef set missed  # while the next view is being built, the arms that have changed
+    cdef list signers  # the last one signs
+    cdef uint64_t serial
+    cdef double window
+    cdef set seen
+    cdef object expiries  # of the tokens seen, in order of arrival
+    cdef tuple position_weights
+    cdef bint knows_chances
+
+    def __cinit__(self, Policy template, half_life, position_weights, window, shared):
+        self.ledger = Ledger(half_life, template.high if template.bounded else 0, shared)
+        self.view = View(self.ledger, template, wall_clock())
+        self.view.policy.stream = template.stream
+        self.position_weights, self.window = position_weights, window
+        self.knows_chances = isinstance(template, MED)
+        self.lock, self.serial = threading.Lock(), secrets.randbits(64)
+        self.signers, self.seen, self.expiries = [], set(), deque()
+
+    cpdef double now(self) noexcept:
+        """The time by the store's clock."""
+        return wall_clock() + self.offset
+
+    def use_key(self, secret, name):
+        """Sign with this key from now on. The one before it still opens its own tokens."""
+        self.signers = [*self.signers[len(self.signers) - 1:], Signer(secret, name)]
+
+    cpdef int check_open(self) except -1:
+        if self.closed:
+            raise ValueError("the recommender is closed")
+        return 0
+
+    cdef inline int changed(self, Py_ssize_t arm) except -1:
+        if self.missed is not None:
+            self.missed.add(arm)
+        return self.view.refresh(arm)
+
+    cdef Py_ssize_t enrol(self, item) except -1:
+        """The item's arm. A new item is added, here and in the store."""
+        cdef Py_ssize_t known = len(self.ledger.items), arm = self.ledger.arm_of(item)
+        if arm == known:
+            self.ledger.add(self.ledger.cell_of(arm, 0), Amount(0, 0), 0)
+            self.changed(arm)
+        return arm
+
+    cdef cnp.ndarray arms_of(self, list values):
+        cdef cnp.ndarray arms = new_vector(len(values), cnp.NPY_INTP)
+        cdef dict known = self.ledger.arms
+        cdef Py_ssize_t i
+        unknown = []
+        for i in range(len(values)):
+            value = values[i]
+            arm = known.get(value) if type(value) is str or type(value) is int else None
+            if arm is None:
+                unknown.append((i, as_item(value)))
+            else:
+                integers(arms)[i] = arm
+        for i, item in unknown:  # only once all have proved valid
+            integers(arms)[i] = self.enrol(item)
+        return arms
+
+    def recommend(self, k, candidates):
+        cdef Py_ssize_t i, n = EVERY_ARM, size = as_count(k, "k", 0, 2 ** 62)
+        cdef list values = None if candidates is None else listed(candidates), shown = []
+        cdef cnp.ndarray offer, arms
+        cdef double* chances = NULL
+        cdef Policy policy
+        cdef double now
+        if self.position_weights is not None and size > len(self.position_weights):
+            raise ValueError(f"k is {k}, but position_weights has {len(self.position_weights)}")
+        with self.lock:
+            self.check_open()
+            policy, now = self.view.policy, self.now()
+            if values is not None:
+                offer = self.arms_of(values)
+                n = policy.offer(integers(offer), len(values))
+            size = min(size, policy.n_arms)
+            arms = new_vector(size, cnp.NPY_INTP)
+            if self.knows_chances:
+                array = new_vector(size, cnp.NPY_DOUBLE)
+                chances = doubles(array)
+            size = policy.pick_distinct(n, size, integers(arms), chances)
+            for i in range(size):
+                shown.append(self.show(integers(arms)[i], i, now))
+                if chances != NULL:
+                    (<Impression>shown[i]).propensity = chances[i]
+        return shown
+
+    cdef Impression show(self, Py_ssize_t arm, Py_ssize_t position, double now):
+        cdef double weight = 1 if self.position_weights is None else self.position_weights[position]
+        self.ledger.add(self.ledger.cell_of(arm, 0), Amount(weight, 0), now)
+        if self.missed is not None:
+            self.missed.add(arm)
+        self.view.expose(arm, weight, now)
+        cdef Impression shown = Impression.__new__(Impression)
+        shown.item, shown.spelling = self.ledger.items[arm], self.ledger.spellings[arm]
+        shown.position, shown.time, shown.serial = position, now, self.serial
+        shown.signer = self.signers[len(self.signers) - 1]
+        self.serial += 1
+        return shown
+
+    def reward(self, token, value):
+        cdef Py_ssize_t arm
+        cdef double time, now, amount
+        with self.lock:
+            self.check_open()
+            amount = as_number(value, "value", 0, self.view.policy.high)
+            for signer in reversed(self.signers):
+                if contents := (<Signer>signer).read(token):
+                    break
+            else:
+                return False
+            (identity, time, item), now = contents, self.now()
+            if not -CLOCK_SKEW <= now - time <= self.window or identity in self.seen:
+                return False
+            arm = self.enrol(item)
+            if first_cell(self.ledger, arm).removed:
+                return False
+            for _ in range(4):  # a few at a time, so that no request clears a backlog
+                if self.expiries and self.expiries[0][0] < now:
+                    self.seen.remove(self.expiries.popleft()[1])
+            self.seen.add(identity)
+            self.expiries.append((time + 1.01 * self.window, identity))
+            self.ledger.claim(arm, amount, min(time, now), identity, self.window)
+            self.changed(arm)
+        return True
+
+    def enrol_all(self, list items):
+        with self.lock:
+            for item in items:
+                self.enrol(item)
+
+    def set_removed(self, list items, bint removed):
+        cdef Py_ssize_t arm
+        with self.lock:
+            self.check_open()
+            for item in items:
+                arm = self.enrol(item)
+                self.ledger.set_status(arm, REMOVED if removed else RESTORED)
+                self.changed(arm)
+
+    def lesson(self, list items, const double[::1] rewards, const double[::1] impressions):
+        """A log's rows, summed into {(item, cell number): [count, total]}."""
+        cdef dict cells = {}
+        cdef Py_ssize_t i
+        cdef int number
+        for i in range(len(items)):
+            if impressions[i] > 0:
+                number = self.ledger.number_of(rewards[i])
+                cell = cells.setdefault((items[i], 0), [0.0, 0.0])
+                cell[0] += impressions[i]
+                if number:
+                    cell = cells.setdefault((items[i], number), [0.0, 0.0])
+                    cell[0] += 1
+                cell[1] += rewards[i]
+        return cells
+
+    def learn(self, dict lesson):
+        cdef double now = self.now()
+        with self.lock:
+            self.check_open()
+            for (item, number), (count, total) in lesson.items():
+                self.ledger.add(
+                    self.ledger.cell_of(self.enrol(item), number), Amount(count, total), now
+                )
+            for item in dict.fromkeys([item for item, _ in lesson]):
+                self.changed(self.ledger.arms[item])
+
+    @property
+    def n_items(self):
+        return len(self.ledger.items)
+
+    def standings(self, Py_ssize_t start, Py_ssize_t stop, double time):
+        """(item, exposure, rewards, atoms) for those of these arms that are not removed."""
+        cdef Py_ssize_t arm
+        cdef Amount amount
+        rows = []
+        with self.lock:
+            for arm in range(start, min(stop, len(self.ledger.items))):
+                if not first_cell(self.ledger, arm).removed:
+                    atoms = [] if self.ledger.high else None
+                    amount = standing(self.ledger, arm, time, atoms)
+                    rows.append((self.ledger.items[arm], amount.count, amount.total, atoms))
+        return rows
+
+    # For the syncer, which makes one of these calls at a time.
+
+    @property
+    def has_unsent(self):
+        return bool(self.ledger.changed)
+
+    def take(self):
+        """The store's entries for all that is unsent, which now counts as sent."""
+        with self.lock:
+            return ledgers.entries(self.ledger, *self.ledger.take())
+
+    def accept(self, list rows):
+        """Take in cells from the store. Gives their places in the ledger."""
+        with self.lock:
+            cells = [self.ledger.accept(row) for row in rows]
+            for arm in dict.fromkeys([self.ledger.cells[<Py_ssize_t>cell].arm for cell in cells]):
+                self.changed(arm)
+            self.view.settle()
+        return cells
+
+    def start_over(self, set kept, Py_ssize_t start, Py_ssize_t stop):
+        """Forget the past of the cells in this range, but the kept. Tells whether more follow."""
+        cdef Py_ssize_t index
+        with self.lock:
+            for index in range(start, min(stop, self.ledger.n_cells)):
+                if index not in kept:
+                    self.ledger.start_over(index)
+            return stop < self.ledger.n_cells
+
+    @property
+    def staleness(self):
+        """The age of the view, in half-lives."""
+        return abs(self.now() - self.view.time) * self.ledger.rate
+
+    def renew_view(self, Py_ssize_t piece):
+        """Build a view at the present time beside the one in use, then swap. Yields in between."""
+        cdef Py_ssize_t arm, start = 0
+        cdef View new = View(self.ledger, self.view.policy, self.now())
+        with self.lock:
+            self.missed = set()
+        try:
+            while start < len(self.ledger.items):
+                with self.lock:
+                    for arm in range(start, min(start + piece, len(self.ledger.items))):
+                        new.refresh(arm)
+                start += piece
+                if start < len(self.ledger.items):
+                    yield
+            for last in (False, False, True):
+                with nogil:
+                    new.settle()
+                with self.lock:
+                    for arm in self.missed:
+                        new.refresh(arm)
+                    self.missed = set()
+                    if last:
+                        new.policy.stream = self.view.policy.stream
+                        self.view = new
+        finally:
+            with self.lock:
+                self.missed = None
+
+    def reborn(self):
+        """After a fork, in the child: leave the parent its changes, and draw apart from it."""
+        self.lock, self.serial, self.missed = threading.Lock(), secrets.randbits(64), None
+        self.view.policy.stream = new_stream(None)
+        self.ledger.drop_unsent()
