@@ -28,6 +28,7 @@ KERNELS = {
     "klucb.kernels.avx512": (32, {"unix": AVX512, "msvc": ["/arch:AVX512"]}),
 }
 X86 = sysconfig.get_platform().endswith(("x86_64", "amd64", "universal2"))
+MACOS = sysconfig.get_platform().startswith("macosx")
 NUMPY = Path(np.get_include()).parent
 
 
@@ -49,7 +50,8 @@ class BuildExtensions(build_ext):
                 extension.libraries = [*extension.libraries, "m"]
             if extension.name in KERNELS:
                 lanes, flags = KERNELS[extension.name]
-                extension.extra_compile_args += flags[kind]
+                for flag in flags[kind]:  # a macOS build may be for Arm at the same time
+                    extension.extra_compile_args += ["-Xarch_x86_64"] * MACOS + [flag]
                 extension.define_macros = [
                     *extension.define_macros,
                     ("KLUCB_LANES", str(lanes)),
@@ -80,6 +82,7 @@ setup(
         compiler_directives={
             "language_level": 3,
             "auto_pickle": False,
+            "autotestdict": False,
             "binding": False,  # builtin methods are the quickest to call
             "boundscheck": False,
             "cdivision": True,

@@ -33,7 +33,9 @@ def main():
 
     table("Bernoulli divergence and index")
     upper, kl, smpy = each(family.upper, x, d), each(family.kl, x, y), peers.smpybandits()
-    faster("index, an element", upper, "numba bisection", each(peers.bisection(family, 1), x, d), 40)
+    faster(
+        "index, an element", upper, "numba bisection", each(peers.bisection(family, 1), x, d), 40
+    )
     twice = each(lambda x, y: rel_entr(x, y) + rel_entr(1 - x, 1 - y), x, y)
     faster("divergence, an element", kl, "`rel_entr` twice", twice, 6)
     loop = numba.vectorize(["f8(f8, f8)"])(peers.bernoulli.py_func)
@@ -59,7 +61,10 @@ def main():
     cost_table("Other calls and inputs")
     for other in FAMILIES[1:]:
         worst = max(
-            ((one(getattr(other, n)), one(getattr(family, n)), n) for n in ("kl", "upper", "lower")),
+            (
+                (one(getattr(other, n)), one(getattr(family, n)), n)
+                for n in ("kl", "upper", "lower")
+            ),
             key=lambda times: times[0] / times[1],
         )
         cost(f"`{type(other).__name__}.{worst[2]}`, one call", worst[0], "Bernoulli's", worst[1], 2)

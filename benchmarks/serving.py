@@ -2,11 +2,12 @@
 
 import tempfile
 import time
-import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import gittins
 import numpy as np
+import psutil
 
 from benchmarks.timing import duration, faster, row, seconds, table
 from klucb import Recommender
@@ -51,26 +52,38 @@ def latencies(recommender, pools, span=4.0):
 
 
 def memory(recommender, requests=10_000_000):
-    """Python's traced bytes after each quarter of the requests."""
-    tracemalloc.start()
-    sizes = []
+    """The process's growth in resident memory after each quarter of the requests."""
+    process, sizes = psutil.Process(), []
+    before = process.memory_info().rss
     for _ in range(4):
         for _ in range(requests // 80):
             twenty_requests(recommender)
-        sizes.append(f"{tracemalloc.get_traced_memory()[0] / 1e6:.1f} MB")
-    tracemalloc.stop()
+        sizes.append(f"{(process.memory_info().rss - before) / 1e6:.1f} MB")
     return sizes
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
         store = Path(folder, "store.db")
+        table(
+            "Memory, with a reward window of one second", "store", "2.5", "5", "7.5", "10 million"
+        )
+        options = {"reward_window": 1, "secret": "benchmark"}
+        with Recommender(range(1000), store=store, **options) as recommender:
+            row("up", *memory(recommender))
+        absent = Path(folder, "absent")
+        with Recommender(range(1000), store=absent / "store.db", **options) as recommender:
+            row("down", *memory(recommender))
+            absent.mkdir()
+
         table("A request, with a SQLite store syncing every second")
         for n, target in (10, 2), (1000, 100), (100_000, 5000):
             recommender, items = warmed(n, store=store, name=f"plain {n}")
             with recommender:
-                ours = latencies(recommender, [None], 2.5).mean()
-            faster(f"{n:,} items", ours, "gittins' decide and learn", gittins_request(items), target)
+                ours = seconds(partial(twenty_requests, recommender), budget=6) / 20
+            faster(
+                f"{n:,} items", ours, "gittins' decide and learn", gittins_request(items), target
+            )
 
         table(
             "Latency, with a half-life of one minute as well",
@@ -79,16 +92,9 @@ def main():
         rng = np.random.default_rng(1)
         for n, size in (10, 0), (1000, 0), (1000, 500), (100_000, 0), (100_000, 500):
             recommender, items = warmed(n, store=store, name=f"{n} {size}", half_life=60)
-            pools = [[items[i] for i in rng.choice(n, size, replace=False)] or None for _ in range(50)]
+            pools = [
+                [items[i] for i in rng.choice(n, size, replace=False)] or None for _ in range(50)
+            ]
             with recommender:
                 times = np.quantile(latencies(recommender, pools), [0.5, 0.999, 1])
             row(f"{n:,}", str(size or "all"), *map(duration, times))
-
-        table("Memory, with a reward window of one second", "store", "2.5", "5", "7.5", "10 million")
-        options = {"reward_window": 1, "secret": "benchmark"}
-        with Recommender(range(1000), store=store, **options) as recommender:
-            row("up", *memory(recommender))
-        absent = Path(folder, "absent")
-        with Recommender(range(1000), store=absent / "store.db", **options) as recommender:
-            row("down", *memory(recommender))
-            absent.mkdir()

@@ -6,7 +6,9 @@ from klucb.kernels.interface cimport Loop
 
 cdef class Family:
     cdef readonly double low
+    """The least reward."""
     cdef readonly double high
+    """The greatest reward."""
     cdef tuple arguments
 
 

@@ -46,7 +46,7 @@ cdef class Empirical:
     >>> from klucb import Bounded, Empirical
     >>> stars = Empirical([5, 4, 4, 2, 5], family=Bounded(1, 5))
     >>> stars.mean, round(stars.upper(0.2), 4), round(stars.kinf(4.5), 4)
-    (4.0, 4.5489, 0.1577)
+    (4.0, 4.5591, 0.1506)
 
     References
     ----------

@@ -17,6 +17,7 @@ cdef extern from *:
     const double SETTLED "1e-5"
     # Past this z, e^-z no longer counts. Holding it there avoids slow subnormal products.
     const double FAR "200.0"
+    const double MOST_ZOOM "0x1p922"
 
 
 cdef inline double step(double f, double gain, double y, double bend) noexcept nogil:
@@ -52,8 +53,8 @@ cdef inline Root binary_root(double a, double b, double level) noexcept nogil:
     # When a and the level are both tiny, z is proportional to them: zoom in by a power
     # of two, so that squares do not underflow. Past the floors the limits are reached.
     cdef uint64_t size = to_bits(a + level) & EXPONENT_BITS
-    cdef double zoom = from_bits(to_bits(2.0 ** 922) - size) if a + level < 1e-31 else 1.0
-    cdef double unzoom = from_bits(to_bits(2.0 ** -922) + size) if a + level < 1e-31 else 1.0
+    cdef double zoom = from_bits(to_bits(MOST_ZOOM) - size) if a + level < 1e-31 else 1.0
+    cdef double unzoom = from_bits(to_bits(1 / MOST_ZOOM) + size) if a + level < 1e-31 else 1.0
     a = at_least(a * zoom, 1e-60)
     b = at_least(b, 1e-30)
     level = at_most(level * zoom, 2000)

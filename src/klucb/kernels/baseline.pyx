@@ -1,3 +1,3 @@
-"""The vector loops, compiled for the instructions that every CPU of the platform has: SSE2, or NEON."""
+"""The vector loops, compiled for what every CPU of the platform has: SSE2, or NEON."""
 
 include "registry.pxi"

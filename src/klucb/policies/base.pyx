@@ -83,7 +83,7 @@ cdef class Policy(Chooser):
     method is safe to call from several threads.
     """
 
-    def __init__(self):
+    def __init__(self, *args, **kwargs):
         raise TypeError("Policy is abstract; use KLUCB, IMED, MED, NPTS or Thompson")
 
     cdef int setup(self, object n_arms, object family, dict settings, object rng) except -1:

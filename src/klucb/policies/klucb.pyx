@@ -11,10 +11,12 @@ from klucb.formulas.elementary cimport log
 from klucb.formulas.kinf cimport Bound
 from klucb.formulas.variates cimport below
 from klucb.kernels.interface cimport UPPER, Batch, operand
-from klucb.policies cimport curves, exploration
+from klucb.policies cimport curves
 from klucb.policies.base cimport Policy
 from klucb.policies.curves cimport Curve, ceiling_of, floor_of
-from klucb.policies.exploration cimport Exploration, Now, delta, leading_floor, leading_term
+from klucb.policies.exploration cimport (
+    CALLABLE, LOG, MOSS, PLUS, PLUSPLUS, Exploration, Kind, Now, delta, leading_floor, leading_term,
+)
 from klucb.policies.statistics cimport BLOCK, Arm, Sample, alike, dominates, resized
 from klucb.policies.tournament cimport (
     NOBODY, Match, Tournament, leader_in_play, only_leader_pulled, outcome,
@@ -86,13 +88,11 @@ cdef class KLUCB(Tournament):
         if not self.calls_python and name not in EXPLORATIONS:
             raise ValueError(f"exploration must be one of {EXPLORATIONS} or callable, got {name!r}")
         self.function = name
-        self.rule.kind = exploration.CALLABLE if self.calls_python else (
-            <exploration.Kind><int>EXPLORATIONS.index(name)
-        )
+        self.rule.kind = CALLABLE if self.calls_python else <Kind><int>EXPLORATIONS.index(name)
         self.rule.loglog = as_number(settings.get("loglog", 0), "loglog", 0, HUGE_INPUT)
-        if self.rule.loglog and self.rule.kind > exploration.PLUS:
+        if self.rule.loglog and self.rule.kind > PLUS:
             raise ValueError(f"exploration={name!r} does not use loglog, got {self.rule.loglog}")
-        if self.rule.kind in (exploration.PLUSPLUS, exploration.MOSS):
+        if self.rule.kind in (PLUSPLUS, MOSS):
             if horizon is None:
                 raise ValueError(f"exploration={name!r} needs a horizon")
             self.rule.horizon = as_number(horizon, "horizon", 1, HUGE_INPUT)
@@ -102,13 +102,11 @@ cdef class KLUCB(Tournament):
         return 0
 
     cdef dict settings(self):
-        settings = {"exploration": self.function} if self.rule.kind != exploration.LOG else {}
+        settings = {"exploration": self.function} if self.rule.kind != LOG else {}
         if self.rule.loglog:
             settings["loglog"] = self.rule.loglog
         if self.rule.horizon:
-            settings["horizon"] = self.rule.horizon if self.rule.horizon % 1 else int(
-                self.rule.horizon
-            )
+            settings["horizon"] = self.rule.horizon
         return settings
 
     cdef int reserve(self, Py_ssize_t capacity) except -1:

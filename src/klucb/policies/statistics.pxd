@@ -36,7 +36,9 @@ cdef struct Sample:
 
 cdef class Statistics:
     cdef readonly Family family
+    """The set of reward distributions."""
     cdef readonly Py_ssize_t n_arms
+    """The number of arms."""
     cdef Py_ssize_t capacity
     cdef Py_ssize_t unplayed
     cdef double pulls

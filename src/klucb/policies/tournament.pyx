@@ -134,16 +134,16 @@ cdef class Tournament(Policy):
 
     cdef int tied_arm(self, Py_ssize_t node, Py_ssize_t rank) noexcept nogil:
         """Of the arms that tie at a node whose match holds, the one of this rank."""
+        cdef const Match* match
         cdef const Match* left
+        cdef const Match* right
         cdef Py_ssize_t on_left
         while node < self.leaves and self.nodes[node].ties > 1:
             if 2 * node >= self.leaves:
                 return <int>(2 * node + rank - self.leaves)
-            left = &self.nodes[2 * node]
+            match, left, right = &self.nodes[node], &self.nodes[2 * node], &self.nodes[2 * node + 1]
             # None are on the left if the right side gave the winner and all its ties.
-            on_left = left.ties * (
-                (left[1].winner != self.nodes[node].winner) | (left[1].ties != self.nodes[node].ties)
-            )
+            on_left = left.ties * ((right.winner != match.winner) | (right.ties != match.ties))
             node = 2 * node + (rank >= on_left)
             rank -= on_left * (rank >= on_left)
         return self.nodes[node].winner if node < self.leaves else <int>(node - self.leaves)

@@ -17,8 +17,9 @@ from klucb.serving.tokens cimport Impression, Signer
 from klucb.serving.view cimport View, standing
 
 import secrets
-import threading
 from collections import deque
+
+import numpy as np
 
 from klucb.policies import MED
 from klucb.serving import ledger as ledgers
@@ -32,19 +33,21 @@ cdef enum:
 
 @cython.final
 cdef class Desk:
-    cdef readonly object lock
+    cdef cython.pymutex lock
     cdef public double offset  # the store's clock less this host's
-    cdef public bint closed
+    cdef bint closed
     cdef Ledger ledger
     cdef View view
     cdef set missed  # while the next view is being built, the arms that have changed
-    cdef list signers  # the last one signs
+    cdef Signer signer, former_signer
+    cdef double highest  # reward
     cdef uint64_t serial
     cdef double window
     cdef set seen
     cdef object expiries  # of the tokens seen, in order of arrival
     cdef tuple position_weights
     cdef bint knows_chances
+    cdef cnp.ndarray slate, chances  # working space
 
     def __cinit__(self, Policy template, half_life, position_weights, window, shared):
         self.ledger = Ledger(half_life, template.high if template.bounded else 0, shared)
@@ -52,8 +55,9 @@ cdef class Desk:
         self.view.policy.stream = template.stream
         self.position_weights, self.window = position_weights, window
         self.knows_chances = isinstance(template, MED)
-        self.lock, self.serial = threading.Lock(), secrets.randbits(64)
-        self.signers, self.seen, self.expiries = [], set(), deque()
+        self.slate, self.chances = np.empty(0, np.intp), np.empty(0)
+        self.serial = secrets.randbits(64)
+        self.highest, self.seen, self.expiries = template.high, set(), deque()
 
     cpdef double now(self) noexcept:
         """The time by the store's clock."""
@@ -61,7 +65,9 @@ cdef class Desk:
 
     def use_key(self, secret, name):
         """Sign with this key from now on. The one before it still opens its own tokens."""
-        self.signers = [*self.signers[len(self.signers) - 1:], Signer(secret, name)]
+        signer = Signer(secret, name)
+        with self.lock:
+            self.former_signer, self.signer = self.signer or signer, signer
 
     cpdef int check_open(self) except -1:
         if self.closed:
@@ -77,7 +83,7 @@ cdef class Desk:
         """The item's arm. A new item is added, here and in the store."""
         cdef Py_ssize_t known = len(self.ledger.items), arm = self.ledger.arm_of(item)
         if arm == known:
-            self.ledger.add(self.ledger.cell_of(arm, 0), Amount(0, 0), 0)
+            self.ledger.add(self.ledger.first_cells[arm], Amount(0, 0), 0)
             self.changed(arm)
         return arm
 
@@ -100,8 +106,7 @@ cdef class Desk:
     def recommend(self, k, candidates):
         cdef Py_ssize_t i, n = EVERY_ARM, size = as_count(k, "k", 0, 2 ** 62)
         cdef list values = None if candidates is None else listed(candidates), shown = []
-        cdef cnp.ndarray offer, arms
-        cdef double* chances = NULL
+        cdef cnp.ndarray offer
         cdef Policy policy
         cdef double now
         if self.position_weights is not None and size > len(self.position_weights):
@@ -113,41 +118,39 @@ cdef class Desk:
                 offer = self.arms_of(values)
                 n = policy.offer(integers(offer), len(values))
             size = min(size, policy.n_arms)
-            arms = new_vector(size, cnp.NPY_INTP)
-            if self.knows_chances:
-                array = new_vector(size, cnp.NPY_DOUBLE)
-                chances = doubles(array)
-            size = policy.pick_distinct(n, size, integers(arms), chances)
+            if size > cnp.PyArray_SIZE(self.slate):
+                self.slate, self.chances = np.empty(size, np.intp), np.empty(size)
+            size = policy.pick_distinct(n, size, integers(self.slate), doubles(self.chances))
             for i in range(size):
-                shown.append(self.show(integers(arms)[i], i, now))
-                if chances != NULL:
-                    (<Impression>shown[i]).propensity = chances[i]
+                shown.append(self.show(i, now))
         return shown
 
-    cdef Impression show(self, Py_ssize_t arm, Py_ssize_t position, double now):
+    cdef Impression show(self, Py_ssize_t position, double now):
+        cdef Py_ssize_t arm = integers(self.slate)[position]
         cdef double weight = 1 if self.position_weights is None else self.position_weights[position]
-        self.ledger.add(self.ledger.cell_of(arm, 0), Amount(weight, 0), now)
+        self.ledger.add(self.ledger.first_cells[arm], Amount(weight, 0), now)
         if self.missed is not None:
             self.missed.add(arm)
         self.view.expose(arm, weight, now)
         cdef Impression shown = Impression.__new__(Impression)
         shown.item, shown.spelling = self.ledger.items[arm], self.ledger.spellings[arm]
         shown.position, shown.time, shown.serial = position, now, self.serial
-        shown.signer = self.signers[len(self.signers) - 1]
+        shown.signer = self.signer
+        shown.propensity = doubles(self.chances)[position] if self.knows_chances else None
         self.serial += 1
         return shown
 
     def reward(self, token, value):
         cdef Py_ssize_t arm
         cdef double time, now, amount
+        amount = as_number(value, "value", 0, self.highest)
         with self.lock:
             self.check_open()
-            amount = as_number(value, "value", 0, self.view.policy.high)
-            for signer in reversed(self.signers):
-                if contents := (<Signer>signer).read(token):
-                    break
-            else:
-                return False
+            signer, former = self.signer, self.former_signer
+        if (contents := signer.read(token) or former.read(token)) is None:
+            return False
+        with self.lock:
+            self.check_open()
             (identity, time, item), now = contents, self.now()
             if not -CLOCK_SKEW <= now - time <= self.window or identity in self.seen:
                 return False
@@ -283,8 +286,17 @@ cdef class Desk:
             with self.lock:
                 self.missed = None
 
-    def reborn(self):
-        """After a fork, in the child: leave the parent its changes, and draw apart from it."""
-        self.lock, self.serial, self.missed = threading.Lock(), secrets.randbits(64), None
-        self.view.policy.stream = new_stream(None)
-        self.ledger.drop_unsent()
+    def close(self):
+        with self.lock:
+            self.closed = True
+
+    def before_fork(self):
+        self.lock.acquire()
+
+    def after_fork(self, in_child):
+        """A child leaves its parent the unsent changes, and draws apart from it."""
+        self.lock.release()
+        if in_child:
+            self.serial, self.missed = secrets.randbits(64), None
+            self.view.policy.stream = new_stream(None)
+            self.ledger.drop_unsent()

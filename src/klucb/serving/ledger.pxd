@@ -39,7 +39,8 @@ cdef class Ledger:
     cdef Cell* cells
     cdef Py_ssize_t n_cells, capacity
     cdef dict arms  # by item
-    cdef list items, spellings, first_cells  # by arm
+    cdef list items, spellings  # by arm
+    cdef int* first_cells  # by arm
     cdef dict reward_cells  # by arm, then by number
     cdef list changed
     cdef dict statuses  # unsent, by arm
@@ -65,5 +66,5 @@ cdef inline double fading(Ledger self, double seconds) noexcept:
     return exp2(min(-seconds * self.rate, 64.0)) if self.rate else 1.0
 
 
-cdef inline Cell* first_cell(Ledger self, Py_ssize_t arm) except NULL:
-    return &self.cells[<Py_ssize_t>self.first_cells[arm]]
+cdef inline Cell* first_cell(Ledger self, Py_ssize_t arm) noexcept:
+    return &self.cells[self.first_cells[arm]]

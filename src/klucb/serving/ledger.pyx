@@ -44,9 +44,11 @@ cdef inline int note(Ledger self, Py_ssize_t index) except -1:
 
 
 cdef Py_ssize_t new_cell(Ledger self, Py_ssize_t arm, int number) except -1:
+    cdef Py_ssize_t capacity = 2 * self.capacity + 16
     if self.n_cells == self.capacity:
-        self.cells = <Cell*>resized(self.cells, (2 * self.capacity + 16) * sizeof(Cell))
-        self.capacity = 2 * self.capacity + 16
+        self.cells = <Cell*>resized(self.cells, capacity * sizeof(Cell))
+        self.first_cells = <int*>resized(self.first_cells, capacity * sizeof(int))
+        self.capacity = capacity
     cdef Amount nothing = Amount(0, 0)
     self.cells[self.n_cells] = Cell(0, nothing, nothing, nothing, <int>arm, number, False, False)
     self.n_cells += 1
@@ -58,18 +60,20 @@ cdef class Ledger:
     def __cinit__(self, half_life, double high, bint shared):
         self.rate, self.high, self.shared = 1 / half_life if half_life else 0, high, shared
         self.arms, self.reward_cells, self.statuses = {}, {}, {}
-        self.items, self.spellings, self.first_cells, self.changed = [], [], [], []
+        self.items, self.spellings, self.changed = [], [], []
         self.claims = deque()
 
     def __dealloc__(self):
         free(self.cells)
+        free(self.first_cells)
 
     cdef Py_ssize_t arm_of(self, object item) except -1:
         """A new item gets an arm here, but is not yet noted for the store."""
         arm = self.arms.get(item)
         if arm is None:
             arm, spelling = len(self.items), spell(item).encode()
-            self.first_cells.append(new_cell(self, arm, 0))
+            index = new_cell(self, arm, 0)
+            self.first_cells[<Py_ssize_t>arm] = <int>index
             self.spellings.append(spelling)
             self.items.append(item)
             self.arms[item] = arm

@@ -127,8 +127,10 @@ class Exchange:
         for page in pages:
             entries = json.loads(page)
             found, spent = self.db.execute(
-                """WITH entry AS (SELECT json_extract(value, '$[0]') AS wanted,
-                                         json_extract(value, '$[5]') AS offered FROM json_each(:page))
+                """WITH entry (wanted, offered) AS (
+                    SELECT json_extract(value, '$[0]'), json_extract(value, '$[5]')
+                    FROM json_each(:page)
+                )
                 SELECT (SELECT json_group_object(cell, state) FROM klucb_cells
                         WHERE name = :name AND cell IN (SELECT wanted FROM entry)),
                        (SELECT json_group_array(token) FROM klucb_tokens

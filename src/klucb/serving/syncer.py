@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from typing import Any
 
 from klucb._version import check_format
@@ -143,12 +142,18 @@ class Syncer:
         if self.unanswered is None:
             self.unanswered = pages(self.desk.take())
         request = Request(
-            *(self.settings, self.key, self.half_life),
-            *(self.worker, self.answered + 1, self.unanswered, self.cursor),
+            settings=self.settings,
+            key=self.key,
+            half_life=self.half_life,
+            worker=self.worker,
+            number=self.answered + 1,
+            batch=self.unanswered,
+            cursor=self.cursor,
+            **lesson,
         )
         asked = time.time()
         try:
-            reply = self.store.exchange(replace(request, **lesson))
+            reply = self.store.exchange(request)
         except ConnectionError as error:
             if not self.failing:
                 logger.warning("recommender %r keeps its changes for later: %s", self.name, error)
@@ -190,8 +195,9 @@ class Syncer:
             return
         if self.answered:
             logger.warning(
-                "the store %s was emptied or rolled back; recommender %r goes on from what it holds",
-                *(self.store, self.name),
+                "the store %s was emptied or rolled back; recommender %r goes on from there",
+                self.store,
+                self.name,
             )
         start = 0
         while self.desk.start_over(received, start, start + ARMS_AT_ONCE):
@@ -201,8 +207,7 @@ class Syncer:
 
     def close(self) -> None:
         """Stop and flush. If the store is down, the changes wait for another try, or the exit."""
-        with self.desk.lock:
-            self.desk.closed = True
+        self.desk.close()
         self.stopping.set()
         with self.lock:
             if self.has_unsent() and not self.try_sync():
@@ -224,12 +229,11 @@ class Syncer:
     def before_fork(self) -> None:
         if self.store:
             self.store.before_fork()
-        self.desk.lock.acquire()
+        self.desk.before_fork()
 
     def after_fork(self, in_child: bool) -> None:
-        self.desk.lock.release()
+        self.desk.after_fork(in_child)
         if self.store:
             self.store.after_fork()
         if in_child:
-            self.desk.reborn()
             self._begin()

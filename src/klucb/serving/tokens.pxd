@@ -4,9 +4,9 @@ from libc.stdint cimport uint64_t
 
 @cython.final
 cdef class Signer:
-    cdef object keyed  # a BLAKE2s state that has taken the key
+    cdef bytes key
 
-    cdef str sign(self, bytes payload)
+    cdef str sign(self, const unsigned char* head, bytes spelling)
     cpdef tuple read(self, object token)
 
 

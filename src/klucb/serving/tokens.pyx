@@ -1,11 +1,11 @@
 """Signed tokens. One is, in unpadded URL-safe Base64:
 
-    time (8 bytes) | serial number (8) | the item's spelling | BLAKE2s tag (12)
+    time (8 bytes) | serial number (8) | the item's spelling | BLAKE2b tag (12)
 """
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 from klucb.formulas.elementary cimport from_bits, to_bits
 
@@ -21,23 +21,29 @@ cdef extern from "Python.h":
     unsigned char* PyUnicode_1BYTE_DATA(object text)
 
 cdef enum:
+    KEY = 32
     HEAD = 16
     TAG = 12
 
+cdef object blake2b = hashlib.blake2b
 cdef const char* ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 cdef Py_ssize_t LONGEST_TOKEN = 16 * LONGEST + 64
 
 
-cdef str encode(bytes data):
-    """Base64 in one step; the library's four take as long as the rest of a request."""
-    cdef const unsigned char* source = data
-    cdef Py_ssize_t i, n = len(data)
-    cdef str text = PyUnicode_New((4 * n + 2) // 3, 127)
+cdef str encode(const unsigned char* data, Py_ssize_t n):
+    """Base64 in one step; the library's four would add a third to a request.
+
+    Two zeros must follow the data.
+    """
+    cdef Py_ssize_t i, j, size = (4 * n + 2) // 3
+    cdef str text = PyUnicode_New(size, 127)
     cdef unsigned char* letters = PyUnicode_1BYTE_DATA(text)
-    cdef unsigned pair
-    for i in range((4 * n + 2) // 3):
-        pair = source[3 * i // 4] << 8 | source[3 * i // 4 + 1]  # bytes end in a zero
-        letters[i] = ALPHABET[pair >> (10 - 6 * i % 8) & 63]
+    cdef unsigned triple
+    for i in range((n + 2) // 3):
+        triple = data[3 * i] << 16 | data[3 * i + 1] << 8 | data[3 * i + 2]
+        for j in range(4):
+            if 4 * i + j < size:
+                letters[4 * i + j] = ALPHABET[triple >> (18 - 6 * j) & 63]
     return text
 
 
@@ -46,25 +52,37 @@ cdef class Signer:
     """Makes and checks the tokens of one recommender."""
 
     def __cinit__(self, bytes secret, str name):
-        key = hmac.digest(secret, b"klucb token 1 " + json.dumps(name).encode(), "sha256")
-        # The zeros push the key's block through, once for all tokens.
-        self.keyed = hashlib.blake2s(bytes(65), key=key, digest_size=TAG)
+        self.key = hmac.digest(secret, b"klucb token 1 " + json.dumps(name).encode(), "sha256")
 
-    cdef str sign(self, bytes payload):
-        state = self.keyed.copy()
-        state.update(payload)
-        return encode(payload + <bytes>state.digest())
+    cdef str sign(self, const unsigned char* head, bytes spelling):
+        # BLAKE2 has no length extension, so the hash of the key and the message is a MAC. Unlike
+        # its keyed mode, that fits the usual token into one block.
+        cdef Py_ssize_t size = HEAD + len(spelling)
+        cdef bytes message = PyBytes_FromStringAndSize(NULL, KEY + size)
+        cdef unsigned char* data = <unsigned char*>PyBytes_AS_STRING(message)
+        memcpy(data, PyBytes_AS_STRING(self.key), KEY)
+        memcpy(data + KEY, head, HEAD)
+        memcpy(data + KEY + HEAD, PyBytes_AS_STRING(spelling), len(spelling))
+        cdef bytes digest = blake2b(message).digest()
+        # The key is done with, so the token's bytes can take its place.
+        memmove(data, data + KEY, size)
+        memcpy(data + size, PyBytes_AS_STRING(digest), TAG)
+        data[size + TAG] = data[size + TAG + 1] = 0
+        return encode(data, size + TAG)
 
     cpdef tuple read(self, object token):
         """The (identity, time, item) of a genuine token; None for anything else."""
         if not isinstance(token, str) or len(token) > LONGEST_TOKEN or not token.isascii():
             return None
+        cdef bytes payload
         try:
             payload = base64.urlsafe_b64decode(token + "==")[:-TAG]
         except ValueError:
             return None
         # Signing anew also refuses other spellings of the same bytes.
-        if len(payload) <= HEAD or not hmac.compare_digest(self.sign(payload), token):
+        if len(payload) <= HEAD or not hmac.compare_digest(
+            self.sign(payload, payload[HEAD:]), token
+        ):
             return None
         time = from_bits(int.from_bytes(payload[:8], "little"))
         return payload[:HEAD].hex(), time, json.loads(payload[HEAD:].decode())
@@ -84,23 +102,20 @@ cdef class Impression:
         otherwise None.
     """
 
-    def __init__(self):
+    def __init__(self, *args, **kwargs):
         raise TypeError("an Impression comes from Recommender.recommend")
 
     @property
     def token(self):
         """A short URL-safe string, to be passed to `Recommender.reward`."""
-        cdef Py_ssize_t i, size
+        cdef unsigned char[HEAD] head
+        cdef int i
         with cython.critical_section(self):
             if self.text is not None:
                 return self.text
-        size = len(self.spelling)
-        cdef bytes payload = PyBytes_FromStringAndSize(NULL, HEAD + size)
-        cdef unsigned char* data = <unsigned char*>PyBytes_AS_STRING(payload)
         for i in range(8):
-            data[i], data[8 + i] = to_bits(self.time) >> 8 * i & 255, self.serial >> 8 * i & 255
-        memcpy(data + HEAD, PyBytes_AS_STRING(self.spelling), size)
-        text = self.signer.sign(payload)
+            head[i], head[8 + i] = to_bits(self.time) >> 8 * i & 255, self.serial >> 8 * i & 255
+        text = self.signer.sign(head, self.spelling)
         with cython.critical_section(self):
             self.text = text
         return text

@@ -93,7 +93,7 @@ class Bandit:
         if isinstance(self.family, Parametric):
             divergences = self.family.kl(self.means[worse], best)
         else:
-            divergences = np.array([self._empirical(arm).kinf(best) for arm in worse])
+            divergences = np.array([self._empirical(arm).kinf(best) for arm in worse.tolist()])
         with np.errstate(divide="ignore", over="ignore"):
             return float(np.sum(self._gaps[worse] / divergences))
 

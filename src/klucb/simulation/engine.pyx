@@ -12,6 +12,8 @@ from klucb.policies.chooser cimport EVERY_ARM
 from klucb.policies.statistics cimport record, resized
 from klucb.simulation.rewards cimport Cursor, Source
 
+from types import BuiltinMethodType
+
 from klucb.policies import KINDS
 
 cnp.import_array()
@@ -104,6 +106,8 @@ cdef class Run:
     cdef int play_python(self, int64_t end) except -1:
         select, update = self.policy.select, self.policy.update
         select_many = getattr(self.policy, "select_many", None)
+        if isinstance(select_many, BuiltinMethodType) and not isinstance(select, BuiltinMethodType):
+            select_many = None  # a subclass's inherited one would bypass its own select
         cdef Py_ssize_t size
         while self.time < end and self.batch == 1:
             arm = select()

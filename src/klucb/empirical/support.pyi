@@ -1,0 +1,1 @@
+# Only a C interface: see support.pxd.

@@ -1,0 +1,2 @@
+ROUTINES: bytes
+FAMILIES: dict[str, bytes]

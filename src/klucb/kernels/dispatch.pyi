@@ -1,0 +1,4 @@
+AVAILABLE: tuple[str, ...]
+SIMD: str
+
+def usable_cores() -> int: ...

@@ -1,0 +1,11 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from klucb._core import Family
+from klucb.policies.base import Policy, _Arms
+
+class MED(Policy):
+    def __init__(self, n_arms: int = 0, family: Family = ..., *, rng: Any = None) -> None: ...
+    def probabilities(self, candidates: _Arms | None = None) -> NDArray[np.float64]: ...

@@ -1,0 +1,224 @@
+"""Workers in processes of their own."""
+
+import heapq
+import json
+import multiprocessing
+import os
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+import urllib.request
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import pytest
+from traffic import show, table
+
+from klucb import KLUCB, Recommender
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="these tests fork"),
+    pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning"),
+]
+
+
+def in_children(function, n):
+    """Start n forked processes. Gives a function that waits for their results."""
+    context = multiprocessing.get_context("fork")
+    results = context.Queue()
+    children = [context.Process(target=lambda i=i: results.put(function(i))) for i in range(n)]
+    for child in children:
+        child.start()
+
+    def wait():
+        values = [results.get(timeout=120) for _ in children]
+        for child in children:
+            child.join()
+        return values
+
+    return wait
+
+
+def test_four_processes_lose_and_double_nothing(worker, server):
+    recommender = worker(range(10), sync_interval=0.01)
+    context = multiprocessing.get_context("fork")
+    inboxes, done, ready = [context.Queue() for _ in range(4)], context.Event(), context.Barrier(5)
+
+    def work(number):
+        shown, clicked, tokens = Counter(), Counter(), []
+        store, exchanges = recommender._syncer.store, iter(range(10**9))
+        exchange = store.exchange
+
+        def unreliable(request):
+            reply = exchange(request)
+            if next(exchanges) % 4 == 1 and not done.is_set():
+                raise ConnectionError("the reply was lost")
+            return reply
+
+        store.exchange = unreliable
+        ready.wait()
+        while not done.is_set() or len(tokens) < 100:
+            first, second = recommender.recommend(2)
+            shown.update([first.item, second.item])
+            clicked[second.item] += 1
+            tokens.append(second.token)
+            assert len(tokens) % 2 or recommender.reward(second.token)
+            time.sleep(0.001)
+        inboxes[(number + 1) % 4].put(tokens)
+        assert all(recommender.reward(token) for token in inboxes[number].get(timeout=60))
+        return shown, clicked  # what is left is flushed as the process ends
+
+    wait = in_children(work, 4)
+    ready.wait()
+    time.sleep(0.2)
+    if hasattr(server, "client"):
+        server.stop()
+        time.sleep(0.2)
+        server.start()
+    else:
+        with closing(sqlite3.connect(server.url, timeout=60)) as db:
+            db.execute("BEGIN EXCLUSIVE")
+            time.sleep(0.7)
+    time.sleep(0.2)
+    done.set()
+    shown, clicked = (sum(counters, Counter()) for counters in zip(*wait(), strict=True))
+    assert table(worker()) == {item: (shown[item], clicked[item]) for item in range(10)}
+
+
+def test_a_fork_leaves_unsent_changes_with_the_parent(worker):
+    recommender = worker(range(1000), KLUCB(rng=0))
+    recommender.reward(show(recommender, "parent's"))
+
+    def work(_):
+        shown = recommender.recommend(5)
+        recommender.sync()
+        return tuple(s.item for s in shown), table(recommender)["parent's"]
+
+    (first, inherited), (second, _) = in_children(work, 2)()
+    assert first != second
+    assert inherited == (0, 0)
+    recommender.sync()
+    assert table(recommender)["parent's"] == (1, 1)
+    assert recommender.stats()["impressions"].sum() == 11
+
+
+def test_forking_while_syncing(worker):
+    recommender = worker(["x"], sync_interval=0.001, half_life=1e9)
+    for _ in range(15):
+        recommender.recommend()
+        in_children(lambda _: len(recommender.recommend()), 1)()
+    recommender.sync()
+    assert table(recommender)["x"][0] == pytest.approx(30)
+
+
+def test_a_keyed_lesson_on_every_worker(worker, server):
+    def work(_):
+        return Recommender(store=server.url).learn(["x"], [3], [10], key="log")
+
+    assert sorted(in_children(work, 4)()) == [False, False, False, True]
+    assert table(worker()) == {"x": (10, 3)}
+
+
+SCRIPT = """
+import sys, klucb
+recommender = klucb.Recommender(range(2500), store=sys.argv[1], sync_interval=None)
+recommender.recommend(2500)
+while sys.argv[2] == "loop":
+    recommender.sync()
+    print(flush=True)
+    recommender.recommend(2500)
+"""
+
+
+def test_a_normal_exit_flushes(worker, server):
+    subprocess.run([sys.executable, "-c", SCRIPT, server.url, "once"], check=True)
+    assert set(table(worker()).values()) == {(1, 0)}
+
+
+@pytest.mark.parametrize("delay", [0, 0.01, 0.02])
+def test_kill_9_loses_only_what_was_not_synced(worker, server, delay):
+    survivor = worker()
+    show(survivor, "other")
+    with subprocess.Popen([sys.executable, "-c", SCRIPT, server.url, "loop"], stdout=-1) as process:
+        process.stdout.readline()
+        time.sleep(delay)
+        process.kill()
+        synced = 1 + len(process.stdout.read())
+    survivor.sync()
+    totals = table(survivor)
+    assert totals.pop("other") == (1, 0)
+    assert set(totals.values()) in ({(synced, 0)}, {(synced + 1, 0)})
+
+
+def regret(workers, rng, requests, delay, sync_every=1000):
+    rates, clicks, total = np.linspace(0.005, 0.05, 10).tolist(), [], 0
+    for now, draw in enumerate(rng.random(requests).tolist()):
+        recommender = workers[now % len(workers)]
+        (shown,) = recommender.recommend()
+        total += 0.05 - rates[shown.item]
+        if draw < rates[shown.item]:
+            heapq.heappush(clicks, (now + rng.exponential(delay), shown.token))
+        while clicks and clicks[0][0] <= now:
+            workers[rng.integers(len(workers))].reward(heapq.heappop(clicks)[1])
+        if now // len(workers) % sync_every == sync_every - 1:
+            recommender.sync()
+    return total
+
+
+def test_delay_and_workers_cost_little_regret(tmp_path):
+    def work(half):
+        totals = np.zeros(2)
+        for seed in range(half, 40, 2):
+            policies = [KLUCB(exploration="plus", rng=[seed, number]) for number in range(5)]
+            options = {"store": tmp_path / f"{seed}.db", "sync_interval": None}
+            teams = (
+                [Recommender(range(10), policies.pop())],
+                [Recommender(range(10), policy, **options) for policy in policies],
+            )
+            for at, delay in enumerate([0, 1000]):
+                totals[at] += regret(teams[at], np.random.default_rng(seed), 200_000, delay)
+        return totals
+
+    instant, delayed = sum(in_children(work, 2)())
+    print(f"regret ratio: {delayed / instant:.3f}")
+    assert delayed < 1.35 * instant
+
+
+def test_the_example_service_under_gunicorn(tmp_path, request):
+    for package in "fastapi", "gunicorn", "uvicorn_worker":
+        pytest.importorskip(package)
+    store, opener = tmp_path / "db", urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def call(path, body=None):
+        data, headers = body and json.dumps(body).encode(), {"Content-Type": "application/json"}
+        asked = urllib.request.Request(f"http://127.0.0.1:{port}{path}", data, headers)
+        with opener.open(asked, timeout=60) as reply:
+            return json.load(reply)
+
+    def visit(_):
+        token = call("/recommend?k=3")[0]["token"]
+        return [call("/click", {"token": token})["accepted"] for _ in range(2)][0]  # noqa: RUF015
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        options = f"--preload -w 3 -k uvicorn_worker.UvicornWorker -b fd://{listener.fileno()}"
+        process = subprocess.Popen(
+            [sys.executable, "-m", "gunicorn", *options.split(), "service:app"],
+            cwd=request.path.parents[2] / "examples",
+            env={**os.environ, "STORE": str(store), "HOME": str(tmp_path)},
+            pass_fds=[listener.fileno()],
+        )
+        try:
+            with ThreadPoolExecutor(6) as pool:
+                assert all(pool.map(visit, range(200)))
+            assert call("/click", {"token": "forged"}) == {"accepted": False}
+            assert len(call("/stats")) == 20
+        finally:
+            process.terminate()
+            process.wait(60)
+    stats = Recommender(store=store, sync_interval=None).stats()
+    assert (stats["impressions"].sum(), stats["rewards"].sum()) == (200 * 1.75, 200)

@@ -1,0 +1,268 @@
+"""One recommender, with no store."""
+
+import math
+import pickle
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from traffic import eventually, show, skip_ahead, table
+
+import klucb
+from klucb import IMED, KLUCB, MED, NPTS, Bounded, Poisson, Recommender, Thompson
+
+POLICIES = [None, IMED(), MED(), Thompson(), NPTS(), KLUCB(family=Bounded()), KLUCB(0, Poisson())]
+POLICIES += [
+    KLUCB(exploration=lambda t, count: math.log(t)),
+    KLUCB(exploration="moss", horizon=3e3),
+]
+
+
+@pytest.mark.parametrize("policy", POLICIES, ids=repr)
+@pytest.mark.parametrize("half_life", [None, 1e6])
+def test_it_learns_the_best_item(policy, half_life):
+    rates, rng = {"a": 0.1, 1: 0.5, "1": 0.2}, np.random.default_rng(0)
+    recommender = Recommender(rates, policy, half_life=half_life)
+    for _ in range(2000):
+        (shown,) = recommender.recommend()
+        if rng.random() < rates[shown.item]:
+            assert recommender.reward(shown.token)
+    assert table(recommender)[1][0] > 1600
+    assert policy is None or policy.n_arms == 0
+
+
+def test_a_slate_is_the_policys_ranking():
+    rng, items = np.random.default_rng(1), [f"item {n}" for n in range(300)]
+    counts = rng.uniform(10, 500, 300)
+    rewards = counts * rng.random(300) / 5
+    recommender, policy = (
+        Recommender(position_weights=[1, 0.5, 0.25]),
+        KLUCB(300, exploration="plus"),
+    )
+    recommender.learn(items, rewards, counts)
+    policy.update_many(range(300), rewards / counts, counts)
+    for _ in range(200):
+        shown, arms = recommender.recommend(3), policy.rank(3)
+        assert [(s.item, s.position, s.propensity) for s in shown] == [
+            (items[arm], position, None) for position, arm in enumerate(arms)
+        ]
+        policy.update_many(arms, [0, 0, 0], [1, 0.5, 0.25])
+
+
+def test_a_reward_adds_its_whole_value_and_no_exposure():
+    recommender = Recommender(["a", "b"], position_weights=[1, 0.25])
+    first, second = recommender.recommend(2)
+    recommender.reward(second.token)
+    assert table(recommender) == {first.item: (1, 0), second.item: (0.25, 1)}
+    assert sorted(recommender.stats()["mean"]) == [0, 1]
+    for _ in range(3):
+        show(recommender, second.item)
+    assert sorted(recommender.stats()["mean"]) == [0, 1 / 3.25]
+
+
+def test_propensities():
+    recommender, policy = Recommender(policy=MED(rng=2)), MED(3)
+    recommender.learn([0, 1, 2], [5, 6, 3], [20, 20, 20])
+    policy.update_many([0, 1, 2], [0.25, 0.3, 0.15], 20)
+    left = [0, 1, 2]
+    for shown in recommender.recommend(3):
+        assert shown.propensity == pytest.approx(policy.probabilities(left)[left.index(shown.item)])
+        left.remove(shown.item)
+    assert [s.propensity for s in recommender.recommend(2, ["x", "y", 0])] == [0.5, 1]
+
+
+def test_candidates_and_removal():
+    recommender = Recommender(np.array([1, 2]))
+    assert {s.item for s in recommender.recommend(9, np.array(["1", "x", "x"]))} == {"1", "x"}
+    token = show(recommender, np.int32(1))
+    recommender.remove_items([1, "unknown"])
+    assert recommender.recommend(3, [1, "unknown"]) == recommender.recommend(3, []) == []
+    assert {s.item for s in recommender.recommend(9)} == set(table(recommender)) == {2, "1", "x"}
+    assert not recommender.reward(token)
+    recommender.add_items([1])
+    assert recommender.reward(token)
+    assert table(recommender)[1] == (1, 1)
+    assert Recommender().recommend() == []
+    assert all(len(column) == 0 for column in Recommender(policy=NPTS()).stats().values())
+
+
+def test_stats_and_learn():
+    recommender, family = Recommender(["new"]), klucb.Bernoulli()
+    assert recommender.learn(["a", "b", "a", "none"], [1, 0, 2, 0], [10, 5, 20, 0])
+    assert recommender.learn(["b"], [True], key="k")
+    assert not recommender.learn(["b"], [True], key="k")
+    means, d = np.array([0.1, 1 / 6]), math.log(40) / np.array([30, 6])
+    np.testing.assert_equal(
+        recommender.stats(),
+        {
+            "item": ["new", "a", "b"],
+            "impressions": [0, 30, 6],
+            "rewards": [0, 3, 1],
+            "mean": [math.nan, *means],
+            "lower": [0, *family.lower(means, d)],
+            "upper": [1, *family.upper(means, d)],
+        },
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "tolerance"),
+    [(np.arange(600) % 6, 1e-12), (5 * np.random.default_rng(3).beta(0.5, 0.5, 600), 2e-4)],
+)
+def test_bounded_rewards_keep_their_distribution(values, tolerance):
+    family = Bounded(0, 5)
+    recommender, sample = (
+        Recommender(policy=NPTS(0, family)),
+        klucb.Empirical(values, family=family),
+    )
+    recommender.learn(["a"] * 300, values[:300])
+    for value in values[300:]:
+        recommender.reward(show(recommender, "a"), value)
+    stats, d = recommender.stats(), math.log(40) / 600
+    assert stats["rewards"][0] == pytest.approx(values.sum())
+    assert stats["mean"][0] == pytest.approx(sample.mean)
+    assert stats["lower"][0] == pytest.approx(sample.lower(d), abs=tolerance)
+    assert stats["upper"][0] == pytest.approx(sample.upper(d), abs=tolerance)
+
+
+def test_a_reward_fades_from_the_time_of_its_impression():
+    recommender = Recommender(half_life=1000, sync_interval=None)
+    token = show(recommender, "a")
+    skip_ahead(recommender, 2000)
+    recommender.reward(token)
+    assert table(recommender)["a"] == pytest.approx((0.25, 0.25), rel=1e-2)
+    skip_ahead(recommender, 1e9)
+    assert table(recommender)["a"] == (0, 0)
+    assert recommender.recommend()[0].item == "a"
+
+
+@pytest.mark.parametrize("policy", [KLUCB(exploration="plus", rng=0), NPTS(rng=0)], ids=repr)
+def test_with_a_half_life_traffic_follows_the_best_item(policy):
+    recommender = Recommender(range(5), policy, half_life=2000, sync_interval=None)
+    rng = np.random.default_rng(4)
+    for best in 0, 3:
+        wins = []
+        for draw in rng.random(20_000):
+            skip_ahead(recommender, 1)
+            (shown,) = recommender.recommend()
+            wins.append(shown.item == best)
+            if draw < (0.3 if shown.item == best else 0.2 if shown.item == 0 else 0.1):
+                recommender.reward(shown.token)
+        assert np.mean(wins[-5000:]) > 0.7
+
+
+def test_the_view_is_renewed_in_the_background_under_load():
+    with Recommender(range(10_000), half_life=1, sync_interval=1) as recommender:
+        desk, renewals, ages = recommender._desk, 0, [0]
+        while renewals < 3:
+            assert len({s.item for s in recommender.recommend(3)}) == 3
+            ages.append(desk.staleness)
+            renewals += ages[-1] < ages[-2]
+        skip_ahead(recommender, 1000)
+        eventually(lambda: desk.staleness < 100)
+
+
+def test_tokens():
+    recommender = Recommender(policy=KLUCB(rng=0), secret="s", reward_window=100)
+    twin = Recommender(policy=KLUCB(rng=0), secret="s")
+    token = show(recommender, "a")
+    assert re.fullmatch(r"[\w-]{30,50}", token, re.ASCII)
+    assert token != show(twin, "a")
+    assert not Recommender(secret="t").reward(token)
+    assert not Recommender(secret="s", name="other").reward(token)
+    assert twin.reward(token)
+
+    early = show(recommender, "a")
+    skip_ahead(recommender, 30)
+    assert twin.reward(show(recommender, "a"))  # from a clock that is a little ahead
+    skip_ahead(recommender, 71)
+    assert not recommender.reward(early)
+    assert not twin.reward(show(recommender, "a"))
+    (shown,) = recommender.recommend()
+    assert recommender.reward(pickle.loads(pickle.dumps(shown)).token)
+
+
+@given(st.text() | st.integers(-(2**200), 2**200))
+def test_any_item_travels_in_a_token(item):
+    other = Recommender(secret=b"\0")
+    assert other.reward(show(Recommender(secret=b"\0"), item))
+    assert table(other) == {item: (0, 1)}
+
+
+@settings(max_examples=1500)
+@given(st.data())
+def test_no_string_is_a_forgery_or_an_error(data):
+    recommender = Recommender(secret="s")
+    token = show(recommender, data.draw(st.sampled_from(["a", "ab", "abc"])))
+    start = data.draw(st.integers(0, len(token)))
+    stop = data.draw(st.integers(start, len(token)))
+    letters = st.text("AQgw09-_+/= \n\0") | st.text(st.characters(codec=None))
+    forged = token[:start] + data.draw(letters) + token[stop:]
+    assert recommender.reward(forged) == (forged == token)
+
+
+def test_a_bad_value_leaves_the_token_unspent():
+    recommender = Recommender()
+    token = show(recommender, "a")
+    for value, error in (2, ValueError), (-1, ValueError), (math.nan, ValueError), ("1", TypeError):
+        with pytest.raises(error, match="value"):
+            recommender.reward(token, value)
+    assert not any(recommender.reward(junk) for junk in (None, 7, token.encode(), "A" * 10**7))
+    assert recommender.reward(token, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda r: r.recommend(1, ["new", 1.0]), TypeError, "1.0"),
+        (lambda r: r.recommend(1, [True]), TypeError, "True"),
+        (lambda r: r.recommend(1, "abc"), TypeError, "abc"),
+        (lambda r: r.recommend(3), ValueError, "position_weights has 2"),
+        (lambda r: r.recommend(-1), ValueError, "-1"),
+        (lambda r: r.add_items(["new", "x" * 5000]), ValueError, "4096"),
+        (lambda r: r.learn([1, "new"], [1, math.nan]), ValueError, "nan"),
+        (lambda r: r.learn([1, "new"], [1, 3], [1, 2]), ValueError, "'new'"),
+        (lambda r: r.learn([1, "new"], [1]), ValueError, "2 items, 1 rewards"),
+        (lambda r: Recommender(policy=NPTS()).learn([1], [1], [2]), ValueError, "single"),
+        (lambda r: Recommender(policy=KLUCB(2)), ValueError, "no arms"),
+        (lambda r: Recommender(policy=KLUCB(0, klucb.Exponential())), ValueError, "silence"),
+        (lambda r: Recommender(policy=NPTS(0, Bounded(1, 5))), ValueError, "low=0"),
+        (lambda r: Recommender(policy=KLUCB), TypeError, "policy"),
+        (lambda r: Recommender(half_life=0), ValueError, "half_life"),
+        (lambda r: Recommender(secret=""), ValueError, "secret"),
+        (lambda r: Recommender(position_weights=[1, 2]), ValueError, "position_weights"),
+        (lambda r: Recommender(store="postgres://db"), ValueError, "redis://"),
+        (lambda r: pickle.dumps(r), TypeError, "each process"),
+    ],
+)
+def test_a_bad_call_is_named_and_changes_nothing(call, error, message):
+    recommender = Recommender([1], position_weights=[1, 1])
+    with pytest.raises(error, match=message):
+        call(recommender)
+    assert table(recommender) == {1: (0, 0)}
+
+
+def test_a_closed_recommender_refuses_what_it_could_not_keep():
+    with Recommender(["a"]) as recommender:
+        token = show(recommender, "a")
+    for call in recommender.recommend, lambda: recommender.reward(token):
+        with pytest.raises(ValueError, match="closed"):
+            call()
+    assert table(recommender) == {"a": (1, 0)}
+
+
+def test_threads_count_each_token_once():
+    recommender, barrier = Recommender(range(20)), threading.Barrier(8)
+    tokens = [recommender.recommend()[0].token for _ in range(500)]
+
+    def work(_):
+        barrier.wait()
+        return sum(len(recommender.recommend(2)) * recommender.reward(token) for token in tokens)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(work, range(8))) == 2 * 500
+    assert np.sum(list(table(recommender).values()), axis=0).tolist() == [8500, 500]

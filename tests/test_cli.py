@@ -1,0 +1,77 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import klucb
+from klucb import cli
+
+
+def run(line):
+    try:
+        return cli.main(line.split())
+    except SystemExit as stop:
+        return stop.code
+
+
+def test_it_gives_what_the_library_does(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    policies = " ".join(cli.POLICIES)
+    line = f"simulate --means 0.1 0.5 --policy {policies} --horizon 1e3 --runs 5 --seed 4"
+    assert run(f"{line} --save r.npz") == 0
+    result = klucb.Result.load("r.npz")
+    expected = klucb.simulate(klucb.Bandit([0.1, 0.5]), klucb.IMED(), 1000, 5, rng=4)
+    assert list(result.regret) == list(cli.POLICIES)
+    assert np.array_equal(result.regret["imed"], expected.regret["IMED"])
+    assert capsys.readouterr().out == f"{result}\n"
+
+
+def test_plot(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("matplotlib")
+    monkeypatch.chdir(tmp_path)
+    assert run("simulate --means 0.1 0.5 --horizon 50 --plot regret.png") == 0
+    assert (tmp_path / "regret.png").read_bytes().startswith(b"\x89PNG")
+    assert run("simulate --means 0.1 0.5 --plot regret.doc") == 2
+    assert "regret.doc" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("family", cli.FAMILIES)
+def test_every_family(family, capsys):
+    parameter = cli.FAMILIES[family][1]
+    option = f"--{parameter} 2" if parameter else ""
+    assert run(f"simulate --means 0.2 0.9 --family {family} {option} --horizon 99 --runs 2") == 0
+    assert "klucb " in capsys.readouterr().out
+
+
+def test_no_family_is_missing():
+    assert {kind for kind, _ in cli.FAMILIES.values()} == set(klucb.Parametric.__subclasses__())
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("", "command"),
+        ("simulate", "--means"),
+        ("simulate --means 0.1 1.5", "1.5"),
+        ("simulate --means 0,1", "0,1"),
+        ("simulate --means 1 --policy ucb", "ucb"),
+        ("simulate --means 1 --family gamma", "--shape"),
+        ("simulate --means 1 --variance 2", "gaussian"),
+        ("simulate --means 1 --family poisson --policy npts", "upper bound"),
+        ("simulate --means 1 --horizon 0", "horizon"),
+        ("simulate --means 1 --runs 2.5", "--runs"),
+        ("simulate --means 1 --seed -1", "seed"),
+        ("simulate --means 1 --save no/such/folder.npz", "folder"),
+    ],
+)
+def test_a_mistake_gets_one_line(line, cause, capsys):
+    assert run(line) == 2
+    (message,) = capsys.readouterr().err.splitlines()
+    assert message.startswith("klucb: error: ")
+    assert cause in message
+
+
+def test_as_a_module():
+    command = [sys.executable, "-m", "klucb", "simulate", "--help"]
+    assert b"examples:" in subprocess.check_output(command)

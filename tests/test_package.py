@@ -1,0 +1,120 @@
+"""The package as a whole: its floors, its import, and its instruction sets."""
+
+import graphlib
+import inspect
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import klucb
+from klucb.kernels import dispatch
+
+SOURCE = Path(__file__).parents[1] / "src" / "klucb"
+
+FLOORS = {
+    1: ["_version", "formulas"],
+    2: ["kernels", "_inputs", "_calls", "_core", "_files", "families", "empirical", "kullback"],
+    3: ["policies"],
+    4: ["simulation", "serving"],
+    5: ["cli", "__main__", "__init__"],
+}
+FLOOR = {part: floor for floor, parts in FLOORS.items() for part in parts}
+
+
+def imports():
+    """The modules that each module imports or cimports."""
+    files = [path for path in SOURCE.rglob("*") if path.suffix in (".py", ".pyx", ".pxd", ".pxi")]
+    names = {path: ".".join(path.relative_to(SOURCE).with_suffix("").parts) for path in files}
+    graph = {name: set() for name in names.values()}
+    for path, name in names.items():
+        pattern = r"^ *from klucb\.?([\w.]*) c?import (\([^)]*\)|.*)"
+        for module, members in re.findall(pattern, path.read_text("utf-8"), re.MULTILINE):
+            for member in re.findall(r"\w+", re.sub(r" as \w+", "", members)):
+                guesses = f"{module}.{member}".lstrip("."), module, f"{module}.__init__".lstrip(".")
+                graph[name].add(next(guess for guess in guesses if guess in graph))
+    return graph
+
+
+def test_imports_never_run_upward_or_in_a_circle():
+    graph = imports()
+    assert "policies.base" in graph["serving.desk"]
+    for module, targets in graph.items():
+        part = module.split(".")[0]
+        for other in {target.split(".")[0] for target in targets} - {part}:
+            assert FLOOR[other] <= FLOOR[part], f"{module} imports {other}"
+            assert {part, other} != {"simulation", "serving"}
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def python(code, **environment):
+    command, environment = [sys.executable, "-c", code], os.environ | environment
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def test_the_import_is_quiet():
+    code = """
+import sys, threading, numpy as np
+tiny, errors, gil = np.float64(5e-324), np.geterr(), getattr(sys, "_is_gil_enabled", bool)
+had_gil = gil()
+import klucb
+assert not {"matplotlib", "tqdm", "redis", "scipy", "pandas", "sqlite3"} & set(sys.modules)
+assert [name for name in sys.modules if ".kernels.avx" in name] == []
+from klucb import *
+assert threading.active_count() == 1 and np.geterr() == errors and gil() == had_gil
+assert (tiny + tiny).view(np.int64) == 2 and 1 + float(2**-54) == 1 and 1 - float(2**-55) == 1
+"""
+    assert python(code, KLUCB_SIMD="baseline").stderr == ""
+
+
+FINGERPRINT = """
+import hashlib, numpy as np, klucb
+from klucb import *
+rng, digest = np.random.default_rng(0), hashlib.sha256()
+x, y = np.ldexp(rng.random((2, 5003)), -(rng.integers(-30, 33, (2, 5003)).clip(0) ** 2))
+x[::7], y[::11], x[::13] = 0, 1, 1 - x[::13]
+for family in [Bernoulli(), Binomial(trials=3), Poisson(), Gamma(shape=2), NegativeBinomial(r=2),
+               Gaussian(variance=2), Bounded()]:
+    if family != Bounded():
+        for method in family.kl, family.upper, family.lower:
+            values = method(x, y)
+            assert values.tolist() == list(map(method, x, y))
+            digest.update(values)
+    for kind in KLUCB, IMED, MED, NPTS if family == Bounded() else Thompson:
+        policy = kind(41, family, rng=1)
+        policy.update_many(np.arange(5003) % 41, x)
+        digest.update(policy.select_many(300))
+for name in "klBern klPoisson klExp klNegBin klucbBern klucbGauss".split():
+    digest.update(getattr(kullback, name)(x, y))
+for sample in Empirical(x), Empirical(x[:99], y[:99]):
+    digest.update(np.array([sample.kinf(y[:50]), sample.upper(y[:50]), sample.lower(y[:50])]))
+print(klucb.SIMD, digest.hexdigest())
+"""
+
+
+@pytest.mark.parametrize("simd", dispatch.AVAILABLE)
+def test_every_instruction_set_gives_the_same_bits(simd):
+    default, forced = python(FINGERPRINT, KLUCB_SIMD=""), python(FINGERPRINT, KLUCB_SIMD=simd)
+    assert forced.stderr == ""
+    chosen, digest = default.stdout.split()
+    assert chosen == dispatch.AVAILABLE[-1]
+    assert forced.stdout.split() == [simd, digest]
+
+
+@pytest.mark.parametrize("variable", ["KLUCB_SIMD", "KLUCB_THREADS"])
+def test_a_bad_setting_is_named(variable):
+    assert f"{variable} must be" in python("import klucb", **{variable: "-3"}).stderr
+
+
+def test_every_public_name_has_a_docstring():
+    things = [getattr(klucb, name) for name in klucb.__all__]
+    things += [getattr(klucb.kullback, name) for name in klucb.kullback.__all__]
+    for thing in filter(callable, things):
+        assert thing.__doc__, thing
+        for name in dir(thing) if inspect.isclass(thing) else ():
+            if not name.startswith("_"):
+                described = getattr(thing, name).__doc__ or re.search(rf"\b{name}\b", thing.__doc__)
+                assert described, (thing, name)
