@@ -25,9 +25,7 @@ cdef enum:
 
 
 cdef inline double checked(object value, const Argument* argument) except? -1:
-    cdef double number = convert_number(value, None) if isinstance(value, float) else (
-        convert_number(value, argument.name.decode())
-    )
+    cdef double number = convert_number(value, argument.name)
     if number < argument.low or number > argument.high:
         refuse(argument.name.decode(), number, argument.low, argument.high)
     return number

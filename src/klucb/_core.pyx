@@ -60,7 +60,7 @@ cdef class Parametric(Family):
         self.parameter = 1
         self.arguments = ()
         for name, value in parameters.items():
-            self.parameter = as_number(value, name, TINY_INPUT, HUGE_INPUT)
+            self.parameter = as_number(value, name.encode(), TINY_INPUT, HUGE_INPUT)
             self.arguments = ((name, value if type(value) is int else self.parameter),)
         self.boxed_parameter = self.parameter
         self.traits = self.formulas.traits(self.parameter)

@@ -10,7 +10,7 @@ cdef extern from *:
     const double TINY_INPUT "1e-100"
 
 cdef bint is_number(object value) except -1
-cdef double convert_number(object value, str name) except? -1
+cdef double convert_number(object value, const char* name) except? -1
 cdef cnp.ndarray as_doubles(object values, str name)
 cdef cnp.ndarray as_vector(object values, str name)
 cdef cnp.ndarray as_weights(object weights, Py_ssize_t size)
@@ -21,13 +21,15 @@ cdef Py_ssize_t convert_arm(object arm) except? -1
 cdef cnp.ndarray as_arms(object arms)
 
 
-cdef inline double as_number(object value, str name, double low, double high) except? -1:
+cdef inline double as_number(
+    object value, const char* name, double low, double high
+) except? -1:
     """One number in [low, high]."""
     cdef double number = (
         PyFloat_AS_DOUBLE(value) if PyFloat_CheckExact(value) else convert_number(value, name)
     )
     if not low <= number <= high:
-        refuse(name, number, low, high)
+        refuse(name.decode(), number, low, high)
     return number
 
 

@@ -27,15 +27,15 @@ cdef bint is_number(object value) except -1:
     )
 
 
-cdef double convert_number(object value, str name) except? -1:
+cdef double convert_number(object value, const char* name) except? -1:
     try:
         if isinstance(value, (float, int)) or not isinstance(value, NOT_REAL):
             return PyFloat_AsDouble(value)
     except OverflowError:
-        raise ValueError(f"{name} is too large for a float, got {value!r}") from None
+        raise ValueError(f"{name.decode()} is too large for a float, got {value!r}") from None
     except TypeError:
         pass
-    raise TypeError(f"{name} must be a real number, got {value!r}")
+    raise TypeError(f"{name.decode()} must be a real number, got {value!r}")
 
 
 cdef cnp.ndarray as_doubles(object values, str name):
@@ -47,7 +47,8 @@ cdef cnp.ndarray as_doubles(object values, str name):
         return array.astype(np.float64)
     if array.dtype.kind != "O" and array.size:
         raise TypeError(f"{name} must hold real numbers, got {array.flat[0]!r}")
-    numbers = [convert_number(value, name) for value in array.flat]
+    cdef bytes label = name.encode()
+    numbers = [convert_number(value, label) for value in array.flat]
     return np.array(numbers).reshape(np.shape(array))
 
 
@@ -151,7 +152,7 @@ cdef cnp.ndarray as_arms(object arms):
 
 def checked_number(value, str name, double low, double high):
     """A float in [low, high]."""
-    return as_number(value, name, low, high)
+    return as_number(value, name.encode(), low, high)
 
 
 def checked_vector(values, str name, double low, double high):

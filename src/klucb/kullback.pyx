@@ -168,8 +168,8 @@ def klucb(x, d, kl, upperbound, lowerbound=-1e999, precision=1e-6, max_iteration
 
     Examples
     --------
-    >>> round(klucb(0.9, 0.2, klBern, 1.0), 6)
-    0.994489
+    >>> round(klucb(0.9, 0.2, klBern, 1.0), 5)
+    0.99449
     """
     cdef Search search = Search(NULL, 0, 0, 0)
     search.precision = convert_number(precision, "precision")

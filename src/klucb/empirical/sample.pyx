@@ -108,16 +108,16 @@ cdef class Empirical:
                 return support.kinf(&self.support, x, &root)
             return support.end_of(&self.support, side, support.bound(&self.support, side, x, &root))
 
-    cdef object ask(self, Question question, x, str name, double low):
+    cdef object ask(self, Question question, x, const char* name, double low):
         cdef double number
         if isinstance(x, float) or is_number(x):
             number = convert_number(x, name)
             if number < low:
-                refuse(name, number, low, INFINITY)
+                refuse(name.decode(), number, low, INFINITY)
             return self.answer(question, number)
-        cdef cnp.ndarray result = np.array(as_doubles(x, name), order="C")
+        cdef cnp.ndarray result = np.array(as_doubles(x, name.decode()), order="C")
         cdef Py_ssize_t i
-        check_all(result, name, low, INFINITY, True)
+        check_all(result, name.decode(), low, INFINITY, True)
         for i in range(cnp.PyArray_SIZE(result)):
             doubles(result)[i] = self.answer(question, doubles(result)[i])
         return like(x, result)

@@ -1,7 +1,7 @@
 """The hot path of a recommender: its ledger, view and tokens behind one lock.
 
-No method waits for anything but that lock, and each holds it for a time that does not depend
-on the size of the catalogue. Longer jobs come in pieces.
+No method waits for anything but that lock. Jobs that go over the whole catalogue come in
+pieces, so that requests get in between them.
 """
 
 cimport cython
@@ -47,6 +47,7 @@ cdef class Desk:
     cdef object expiries  # of the tokens seen, in order of arrival
     cdef tuple position_weights
     cdef bint knows_chances
+    cdef bint offered  # the latest request had candidates
     cdef cnp.ndarray slate, chances  # working space
 
     def __cinit__(self, Policy template, half_life, position_weights, window, shared):
@@ -78,6 +79,10 @@ cdef class Desk:
         if self.missed is not None:
             self.missed.add(arm)
         return self.view.refresh(arm)
+
+    cdef int settle(self) except -1:
+        """After many changes, spare the next request their cost, if it is likely to meet it."""
+        return 0 if self.offered else self.view.settle()
 
     cdef Py_ssize_t enrol(self, item) except -1:
         """The item's arm. A new item is added, here and in the store."""
@@ -114,7 +119,8 @@ cdef class Desk:
         with self.lock:
             self.check_open()
             policy, now = self.view.policy, self.now()
-            if values is not None:
+            self.offered = values is not None
+            if self.offered:
                 offer = self.arms_of(values)
                 n = policy.offer(integers(offer), len(values))
             size = min(size, policy.n_arms)
@@ -179,6 +185,7 @@ cdef class Desk:
                 arm = self.enrol(item)
                 self.ledger.set_status(arm, REMOVED if removed else RESTORED)
                 self.changed(arm)
+            self.settle()
 
     def lesson(self, list items, const double[::1] rewards, const double[::1] impressions):
         """A log's rows, summed into {(item, cell number): [count, total]}."""
@@ -206,6 +213,7 @@ cdef class Desk:
                 )
             for item in dict.fromkeys([item for item, _ in lesson]):
                 self.changed(self.ledger.arms[item])
+            self.settle()
 
     @property
     def n_items(self):
@@ -241,7 +249,7 @@ cdef class Desk:
             cells = [self.ledger.accept(row) for row in rows]
             for arm in dict.fromkeys([self.ledger.cells[<Py_ssize_t>cell].arm for cell in cells]):
                 self.changed(arm)
-            self.view.settle()
+            self.settle()
         return cells
 
     def start_over(self, set kept, Py_ssize_t start, Py_ssize_t stop):

@@ -50,7 +50,7 @@ class SQLiteStore:
             try:
                 with (
                     self.connected,
-                    closing(sqlite3.connect(self.path, 0.5, isolation_level=None)) as db,
+                    closing(sqlite3.connect(self.path, timeout=0.5, isolation_level=None)) as db,
                 ):
                     db.executescript(
                         "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE;"
