@@ -114,7 +114,7 @@ def rank_step(policy, rates, draws):
 
 
 def methods(steps):
-    rng, ranks, batches, offers = np.random.default_rng(2), [], [], []
+    rng, ranks, batches, offers = np.random.default_rng(2), [], ([], []), []
     columns = ["step", "`rank(10)`", "500 candidates", "`select_many`, a pull"]
     columns += ["`update_many`, a pull", "`decay`", "`merge`", "`save`", "`load`"]
     table("Every policy and method", "policy", "arms", *columns)
@@ -142,16 +142,16 @@ def methods(steps):
         )
         row(f"`{name}`", f"{n:,}", *map(duration, [one_step, rank, offer, many, batch, *rest]))
         ranks.append((rank / one_step, f"`{name}`, {n:,} arms", rank, one_step))
-        if name != "NPTS":
-            batches.append((loop / batch, f"`{name}`, {n:,} arms", batch, loop))
+        batches[name == "NPTS"].append((loop / batch, f"`{name}`, {n:,} arms", batch, loop))
         if n == 100_000 and name in ("KLUCB", "plus", "IMED", "MED"):
             offers.append((f"`{name}`", offer))
 
     cost_table("The costliest cases of those")
     _, label, ours, theirs = max(ranks)
     cost(f"`rank(10)`, {label}", ours, "a step", theirs, 15)
-    _, label, ours, theirs = min(batches)
-    cost(f"`update_many`, {label}", ours, "a loop of `update`", theirs, 0.1)
+    for cases, target in zip(batches, (0.1, None), strict=True):  # parametric, then Bounded
+        _, label, ours, theirs = min(cases)
+        cost(f"`update_many`, {label}", ours, "a loop of `update`", theirs, target)
     x, d = rng.random((2, 500))
     index = seconds("family.upper(x, d)", family=Bernoulli(), x=x, d=d)
     for label, ours in offers:

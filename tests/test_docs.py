@@ -41,7 +41,7 @@ def test_docstrings():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_manual(page):
     pytest.importorskip("matplotlib"), pytest.importorskip("pandas")
-    text, names = page.read_text("utf-8"), {"__name__": "manual"}
+    text, names = page.read_text("utf-8"), {"__name__": "__main__"}
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         if language == "python":
             exec(code, names)

@@ -213,10 +213,11 @@ def test_broadcasting(method):
         method(x, y[:3])
 
 
-def test_out(method):
-    x, y = np.random.default_rng(7).random((2, 100))
+@pytest.mark.parametrize("n", [100, 5000])
+def test_out(method, n):
+    x, y = np.random.default_rng(7).random((2, n))
     expected = method(x, y)
-    for out in (np.empty(100), np.empty(200)[::2]):
+    for out in (np.empty(n), np.empty(2 * n)[::2]):
         assert method(x, y, out=out) is out
         assert np.array_equal(out, expected)
     shared = np.append(x, 0)

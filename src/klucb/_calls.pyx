@@ -1,6 +1,6 @@
 """Calls a formula on numbers or arrays.
 
-Plain arrays of one shape go straight to the vector loop. Broadcasting, `out` and array
+Plain arrays of one shape go straight to the vector loop. Broadcasting and array
 wrappers such as pandas' go through a NumPy ufunc over the same loop.
 """
 
@@ -82,6 +82,16 @@ cdef bint bind(
     return cnp.PyArray_NDIM(value) == 1 or cnp.PyArray_IS_C_CONTIGUOUS(value)
 
 
+cdef bint is_small_twin(object out, cnp.ndarray shape) noexcept:
+    """Whether copying a result into `out` is quicker than a ufunc call, and the same."""
+    return (
+        cnp.PyArray_CheckExact(out)
+        and cnp.PyArray_TYPE(out) == cnp.NPY_DOUBLE
+        and cnp.PyArray_SAMESHAPE(out, shape)
+        and cnp.PyArray_SIZE(out) < WORTH_RELEASING_GIL
+    )
+
+
 cdef object call_any(const Function* f, object x, object y, object parameter, object out):
     cdef double[3] numbers
     x, y, parameter = prepared(x, &f.x), prepared(y, &f.y), prepared(parameter, &f.parameter)
@@ -95,9 +105,9 @@ cdef object call_any(const Function* f, object x, object y, object parameter, ob
     cdef cnp.ndarray result
     cdef bint has_nan
     if (
-        out is None
-        and isinstance(parameter, float)
+        isinstance(parameter, float)
         and cnp.PyArray_CheckExact(first)
+        and (out is None or is_small_twin(out, first))
         and bind(&batch.x, x, &f.x, &numbers[0], first)
         and bind(&batch.y, y, &f.y, &numbers[1], first)
         and bind(&batch.parameter, parameter, &f.parameter, &numbers[2], first)
@@ -115,7 +125,10 @@ cdef object call_any(const Function* f, object x, object y, object parameter, ob
         if has_nan:
             check(x, &f.x)
             check(y, &f.y)
-        return result
+        if out is None:
+            return result
+        cnp.PyArray_CopyInto(out, result)
+        return out
 
     # Check first, so that a refusal leaves `out` as it was.
     check(x, &f.x)

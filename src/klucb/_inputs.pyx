@@ -15,21 +15,20 @@ cnp.import_array()
 cdef extern from "Python.h":
     Py_ssize_t PyNumber_AsSsize_t(object value, PyObject* on_overflow) except? -1
 
-cdef tuple NUMBERS = (np.floating, np.integer, np.bool_)
+cdef object BOOL = np.bool_
 cdef tuple NOT_REAL = (np.complexfloating, np.character, np.datetime64, np.timedelta64)
 
 
 cdef bint is_number(object value) except -1:
-    return isinstance(value, (float, int)) or (
-        cnp.PyArray_CheckAnyScalar(value)
-        and isinstance(value, NUMBERS)
-        and not isinstance(value, NOT_REAL)
+    return type(value) is BOOL or (
+        isinstance(value, (float, int, cnp.floating, cnp.integer))
+        and not cnp.is_timedelta64_object(value)
     )
 
 
 cdef double convert_number(object value, const char* name) except? -1:
     try:
-        if isinstance(value, (float, int)) or not isinstance(value, NOT_REAL):
+        if is_number(value) or not isinstance(value, NOT_REAL):
             return PyFloat_AsDouble(value)
     except OverflowError:
         raise ValueError(f"{name.decode()} is too large for a float, got {value!r}") from None

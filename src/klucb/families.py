@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from klucb._core import Bounded, Family, Parametric, quicken
+from klucb._inputs import checked_number
 
 
 class Bernoulli(Parametric):
@@ -28,8 +29,8 @@ class Binomial(Parametric):
     __slots__ = ()
 
     def __new__(cls, *, trials: int) -> Self:
-        if not 1 <= super().__new__(cls, "binomial", trials=trials).high <= 2**53 or trials % 1:
-            raise ValueError(f"trials must be a whole number from 1 to 2**53, got {trials!r}")
+        if checked_number(trials, "trials", 1, 2**53) % 1:
+            raise ValueError(f"trials must be a whole number, got {trials!r}")
         return super().__new__(cls, "binomial", trials=int(trials))
 
     @property

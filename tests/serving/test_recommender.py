@@ -15,10 +15,11 @@ from traffic import eventually, show, skip_ahead, table
 import klucb
 from klucb import IMED, KLUCB, MED, NPTS, Bounded, Poisson, Recommender, Thompson
 
-POLICIES = [None, IMED(), MED(), Thompson(), NPTS(), KLUCB(family=Bounded()), KLUCB(0, Poisson())]
-POLICIES += [
-    KLUCB(exploration=lambda t, count: math.log(t)),
-    KLUCB(exploration="moss", horizon=3e3),
+POLICIES = [kind(rng=0) for kind in (KLUCB, IMED, MED, Thompson, NPTS)] + [
+    KLUCB(0, Bounded(), rng=0),
+    KLUCB(0, Poisson(), rng=0),
+    KLUCB(exploration=lambda t, count: math.log(t), rng=0),
+    KLUCB(exploration="moss", horizon=3000, rng=0),
 ]
 
 
@@ -32,7 +33,7 @@ def test_it_learns_the_best_item(policy, half_life):
         if rng.random() < rates[shown.item]:
             assert recommender.reward(shown.token)
     assert table(recommender)[1][0] > 1600
-    assert policy is None or policy.n_arms == 0
+    assert policy.n_arms == 0
 
 
 def test_a_slate_is_the_policys_ranking():

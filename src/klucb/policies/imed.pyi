@@ -2,13 +2,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import disjoint_base
 
 from klucb._core import Family
 from klucb.policies.base import _Arms
-from klucb.policies.tournament import Tournament
+from klucb.policies.floors import Floors
 
-@disjoint_base
-class IMED(Tournament):
+class IMED(Floors):
     def __init__(self, n_arms: int = 0, family: Family = ..., *, rng: Any = None) -> None: ...
     def indices(self, candidates: _Arms | None = None) -> NDArray[np.float64]: ...

@@ -7,10 +7,10 @@ from typing_extensions import disjoint_base
 
 from klucb._core import Family
 from klucb.policies.base import _Arms
-from klucb.policies.tournament import Tournament
+from klucb.policies.kinetic import Kinetic
 
 @disjoint_base
-class KLUCB(Tournament):
+class KLUCB(Kinetic):
     def __init__(
         self,
         n_arms: int = 0,

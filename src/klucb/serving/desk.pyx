@@ -38,6 +38,7 @@ cdef class Desk:
     cdef bint closed
     cdef Ledger ledger
     cdef View view
+    cdef double viewed_at  # its time, which can be read without the lock
     cdef set missed  # while the next view is being built, the arms that have changed
     cdef Signer signer, former_signer
     cdef double highest  # reward
@@ -52,7 +53,8 @@ cdef class Desk:
 
     def __cinit__(self, Policy template, half_life, position_weights, window, shared):
         self.ledger = Ledger(half_life, template.high if template.bounded else 0, shared)
-        self.view = View(self.ledger, template, wall_clock())
+        self.viewed_at = wall_clock()
+        self.view = View(self.ledger, template, self.viewed_at)
         self.view.policy.stream = template.stream
         self.position_weights, self.window = position_weights, window
         self.knows_chances = isinstance(template, MED)
@@ -264,7 +266,7 @@ cdef class Desk:
     @property
     def staleness(self):
         """The age of the view, in half-lives."""
-        return abs(self.now() - self.view.time) * self.ledger.rate
+        return abs(self.now() - self.viewed_at) * self.ledger.rate
 
     def renew_view(self, Py_ssize_t piece):
         """Build a view at the present time beside the one in use, then swap. Yields in between."""
@@ -289,7 +291,7 @@ cdef class Desk:
                     self.missed = set()
                     if last:
                         new.policy.stream = self.view.policy.stream
-                        self.view = new
+                        self.view, self.viewed_at = new, new.time
         finally:
             with self.lock:
                 self.missed = None

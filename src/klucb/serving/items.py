@@ -42,3 +42,8 @@ def as_items(values: Iterable[Any]) -> list[Item]:
 def spell(item: Item) -> str:
     """The item as ASCII JSON, in which 1 and "1" differ."""
     return json.dumps(item)
+
+
+def cell_name(spelling: str, number: int) -> str:
+    """The name in a store of one of an item's cells."""
+    return f"[{spelling},{number}]"

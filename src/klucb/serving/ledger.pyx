@@ -12,7 +12,7 @@ from klucb.policies.statistics cimport resized
 
 from collections import deque
 
-from klucb.serving.items import spell
+from klucb.serving.items import cell_name, spell
 
 cdef enum:
     WAITING_CLAIMS = 10000  # beyond this many, an expired token's reward waits without its token
@@ -96,7 +96,7 @@ cdef class Ledger:
         return 1 + step if value <= self.high - value else CELLS - 1 - step
 
     cdef str name_of(self, Py_ssize_t arm, int number):
-        return f"[{self.spellings[arm].decode()},{number}]"
+        return cell_name(self.spellings[arm].decode(), number)
 
     cdef int add(self, Py_ssize_t index, Amount amount, double time) except -1:
         cdef Cell* cell = &self.cells[index]
@@ -151,7 +151,8 @@ cdef class Ledger:
         for index in self.changed:
             self.cells[index].unsent = self.cells[index].claimed = Amount(0, 0)
             self.cells[index].listed = False
-        self.changed, self.statuses, self.claims = [], {}, deque()
+        self.changed.clear()
+        self.statuses, self.claims = {}, deque()
         return 0
 
     cdef Py_ssize_t accept(self, list row) except -1:

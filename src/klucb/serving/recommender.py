@@ -197,10 +197,8 @@ class Recommender:
             lower, upper = np.empty((2, len(rows)))
             for at, (*_, atoms) in enumerate(rows):
                 sample = Empirical(*zip(*atoms, strict=True), family=family)  # type: ignore[arg-type]
-                means[at], lower[at], upper[at] = (
-                    sample.mean,
-                    *(bound(d[at]) for bound in (sample.lower, sample.upper)),
-                )
+                lower[at], upper[at] = sample.lower(d[at]), sample.upper(d[at])
+                means[at] = sample.mean
         return {
             "item": [row[0] for row in rows],
             "impressions": counts,

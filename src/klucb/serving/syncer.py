@@ -12,7 +12,7 @@ from typing import Any
 from klucb._version import check_format
 from klucb.serving import lifecycle
 from klucb.serving.desk import Desk
-from klucb.serving.items import Item, spell
+from klucb.serving.items import Item, cell_name, spell
 from klucb.serving.store import LAYOUT_VERSION, Reply, Request, Store, pages
 
 logger = logging.getLogger("klucb")
@@ -132,7 +132,7 @@ class Syncer:
             self.sync()  # which also reads the store's clock
             now = self.desk.now()
             entries = (
-                (f"[{spell(item)},{number}]", count, total, now, 0, "", 0)
+                (cell_name(spell(item), number), count, total, now, 0, "", 0)
                 for (item, number), (count, total) in lesson.items()
             )
             return self._exchange(lesson_key=json.dumps(key), lesson=pages(entries)).learned

@@ -158,8 +158,16 @@ class Chunk:
                     entropy = np.random.SeedSequence(self.seed, spawn_key=[number])
                     player.seed(np.random.default_rng(entropy))
                 run = engine.Run(
-                    *(player, label, bandit._source, key, number, self.batch),
-                    *(bandit._gaps, self.times, regret[row], pulls[row]),
+                    player,
+                    label,
+                    bandit._source,
+                    key,
+                    number,
+                    self.batch,
+                    bandit._gaps,
+                    self.times,
+                    regret[row],
+                    pulls[row],
                 )
                 while run.time < horizon:
                     if self.stopped:
