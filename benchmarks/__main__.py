@@ -8,7 +8,8 @@ os.environ["KLUCB_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import klucb
 from benchmarks import timing
 
-SECTIONS = ["functions", "empirical", "policies", "simulation", "serving"]
+# Serving is first, while the heap is small: the peers' imports would lengthen the GC's pauses.
+SECTIONS = ["serving", "functions", "empirical", "policies", "simulation"]
 
 print(f"klucb {klucb.__version__}, {klucb.SIMD}, Python {platform.python_version()}")
 for section in sys.argv[1:] or SECTIONS:

@@ -143,7 +143,7 @@ def methods(steps):
         row(f"`{name}`", f"{n:,}", *map(duration, [one_step, rank, offer, many, batch, *rest]))
         ranks.append((rank / one_step, f"`{name}`, {n:,} arms", rank, one_step))
         batches[name == "NPTS"].append((loop / batch, f"`{name}`, {n:,} arms", batch, loop))
-        if n == 100_000 and name in ("KLUCB", "plus", "IMED", "MED"):
+        if n == 100_000 and name != "NPTS":
             offers.append((f"`{name}`", offer))
 
     cost_table("The costliest cases of those")

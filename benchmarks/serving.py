@@ -1,7 +1,10 @@
 """A request: recommend, read the token, and reward one in twenty."""
 
+import logging
+import multiprocessing
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -51,14 +54,16 @@ def latencies(recommender, pools, span=4.0):
     return times[:count]
 
 
-def memory(recommender, requests=10_000_000):
+def memory(store, requests=10_000_000):
     """The process's growth in resident memory after each quarter of the requests."""
+    logging.disable()
     process, sizes = psutil.Process(), []
-    before = process.memory_info().rss
-    for _ in range(4):
-        for _ in range(requests // 80):
-            twenty_requests(recommender)
-        sizes.append(f"{(process.memory_info().rss - before) / 1e6:.1f} MB")
+    with Recommender(range(1000), store=store, secret="benchmark", reward_window=1) as recommender:
+        before = process.memory_info().rss
+        for _ in range(4):
+            for _ in range(requests // 80):
+                twenty_requests(recommender)
+            sizes.append(f"{(process.memory_info().rss - before) / 1e6:.1f} MB")
     return sizes
 
 
@@ -68,13 +73,9 @@ def main():
         table(
             "Memory, with a reward window of one second", "store", "2.5", "5", "7.5", "10 million"
         )
-        options = {"reward_window": 1, "secret": "benchmark"}
-        with Recommender(range(1000), store=store, **options) as recommender:
-            row("up", *memory(recommender))
-        absent = Path(folder, "absent")
-        with Recommender(range(1000), store=absent / "store.db", **options) as recommender:
-            row("down", *memory(recommender))
-            absent.mkdir()
+        for state, path in ("up", store), ("down", Path(folder, "absent", "store.db")):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+                row(state, *fresh.submit(memory, path).result())
 
         table("A request, with a SQLite store syncing every second")
         for n, target in (10, 2), (1000, 100), (100_000, 5000):

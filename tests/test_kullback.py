@@ -123,7 +123,7 @@ def test_parameters():
     with pytest.raises(ValueError, match="sig2y"):
         k.klGauss(0, 1, 1, -1)
     with pytest.raises(ValueError, match=r"^n must"):
-        k.klBin(0.1, 0.2, [3, -1])
+        k.klBin(0.1, 0.2, [3, math.nan])
 
 
 def test_signatures():

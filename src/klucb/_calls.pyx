@@ -31,9 +31,9 @@ cdef inline double checked(object value, const Argument* argument) except? -1:
     return number
 
 
-cdef int check(object value, const Argument* argument) except -1:
+cdef int check(object value, const Argument* argument, bint nan_ok=True) except -1:
     name = argument.name.decode()
-    return check_all(as_doubles(value, name), name, argument.low, argument.high, True)
+    return check_all(as_doubles(value, name), name, argument.low, argument.high, nan_ok)
 
 
 cdef bint is_wrapper(object value) except -1:
@@ -95,11 +95,11 @@ cdef bint is_small_twin(object out, cnp.ndarray shape) noexcept:
 cdef object call_any(const Function* f, object x, object y, object parameter, object out):
     cdef double[3] numbers
     x, y, parameter = prepared(x, &f.x), prepared(y, &f.y), prepared(parameter, &f.parameter)
+    if not is_float_in(parameter, &f.parameter):
+        check(parameter, &f.parameter, nan_ok=False)
     first = x if not isinstance(x, float) else y if not isinstance(y, float) else parameter
     if out is None and isinstance(first, float):
-        if x != x or y != y or parameter != parameter:
-            return NAN
-        return f.formula(x, y, parameter)
+        return NAN if x != x or y != y else f.formula(x, y, parameter)
 
     cdef Batch batch
     cdef cnp.ndarray result
@@ -133,7 +133,6 @@ cdef object call_any(const Function* f, object x, object y, object parameter, ob
     # Check first, so that a refusal leaves `out` as it was.
     check(x, &f.x)
     check(y, &f.y)
-    check(parameter, &f.parameter)
     ufunc = ufunc_of(f.loop, f.task)
     return ufunc(x, y, parameter) if out is None else ufunc(x, y, parameter, out=out)
 

@@ -35,12 +35,12 @@ cdef inline double lower(double x, double d, double trials) noexcept nogil:
 
 
 cdef inline double posterior(
-    double mean, double count, double trials, Stream* stream
+    double mean, double count, double trials, Stream* stream, bint hasty
 ) noexcept nogil:
     """The odds of a Beta(1 + successes, 1 + failures) draw."""
     cdef Normals noise = normals(stream)
-    cdef double successes = large_gamma(1 + count * mean, noise.first, stream)
-    return successes / large_gamma(1 + count * (trials - mean), noise.second, stream)
+    cdef double successes = large_gamma(1 + count * mean, noise.first, stream, hasty)
+    return successes / large_gamma(1 + count * (trials - mean), noise.second, stream, hasty)
 
 
 cdef inline double reward(double mean, double trials, bitgen_t* source) noexcept nogil:

@@ -36,11 +36,13 @@ cdef inline double lower(double x, double d, double r) noexcept nogil:
     return at_most(times_exp(x, -root.z) * (r / (r + x * root.rise)), x)
 
 
-cdef inline double posterior(double mean, double count, double r, Stream* stream) noexcept nogil:
+cdef inline double posterior(
+    double mean, double count, double r, Stream* stream, bint hasty
+) noexcept nogil:
     """Jeffreys' prior gives r times the odds of a Beta(total + 1/2, r count) draw."""
     cdef Normals noise = normals(stream)
-    cdef double failures = any_gamma(count * mean + 0.5, noise.first, stream)
-    return failures / any_gamma(r * count, noise.second, stream)
+    cdef double failures = any_gamma(count * mean + 0.5, noise.first, stream, hasty)
+    return failures / any_gamma(r * count, noise.second, stream, hasty)
 
 
 cdef inline double reward(double mean, double r, bitgen_t* source) noexcept nogil:

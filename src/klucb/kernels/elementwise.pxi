@@ -3,7 +3,7 @@
 
 from libc.math cimport NAN
 from libc.stdint cimport int16_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from klucb.formulas cimport elementary, kullback, variates
 from klucb.formulas.family cimport Formula, Formulas, Posterior
@@ -86,36 +86,77 @@ cdef inline bint evaluate(Formula formula, const Batch* batch) noexcept nogil:
         n = load_group(&group, batch, start)
         for i in range(LANES):
             value = formula(group.x[i], group.y[i], group.parameter[i])
-            value = value if (group.x[i] >= x.low) & (group.x[i] <= x.high) else NAN
-            value = value if (group.y[i] >= y.low) & (group.y[i] <= y.high) else NAN
-            group.out[i] = value if group.parameter[i] > 0 else NAN
+            group.out[i] = value if (
+                (group.x[i] >= x.low) & (group.x[i] <= x.high)
+                & (group.y[i] >= y.low) & (group.y[i] <= y.high)
+            ) else NAN
             largest = max(largest, magnitude(group.out[i]))
         store(&group, batch, start, n)
         start += n
     return largest > 0x7FF0
 
 
+# Draws that failed, waiting to be tried again together.
+cdef struct Failed:
+    Group group
+    Py_ssize_t places[LANES]
+    Py_ssize_t size
+
+
+cdef inline void keep(
+    Failed* failed, const Group* group, Py_ssize_t i, Py_ssize_t place
+) noexcept nogil:
+    """Add a draw to the list, where it stays only if it has failed."""
+    cdef Py_ssize_t at = failed.size
+    failed.group.x[at], failed.group.y[at] = group.x[i], group.y[i]
+    failed.group.parameter[at], failed.places[at] = group.parameter[i], place
+    failed.size += group.out[i] != group.out[i]
+
+
+cdef inline void retry(Posterior posterior, const Batch* batch, Failed* failed) noexcept nogil:
+    """Repeat each hasty try with care, and then make new tries until all have passed."""
+    cdef Group* group = &failed.group
+    cdef Stream own, stream = batch.stream[0]
+    cdef Py_ssize_t i, n
+    while failed.size:
+        n, failed.size = failed.size, 0
+        for i in range(n if n < 3 else n + (-n & (LANES // 4 - 1))):  # whole vectors
+            own = variates.lane(stream, failed.places[i])
+            group.out[i] = posterior(group.x[i], group.y[i], group.parameter[i], &own, False)
+        for i in range(n):
+            (<double*>(batch.out + failed.places[i] * batch.out_stride))[0] = group.out[i]
+            keep(failed, group, i, failed.places[i])
+        stream = variates.lane(stream, batch.size)
+
+
 cdef inline bint draw(Posterior posterior, const Batch* batch) noexcept nogil:
-    """Each element's first try has a lane of the stream; rejected tries go on past the lanes."""
+    """Each try of each element has its own lane of the stream, whatever the size of a group."""
     cdef Group group
-    cdef Stream first = batch.stream[0]
-    cdef Stream retries = variates.lane(first, batch.size)
-    cdef Stream own
+    cdef Failed failed
+    cdef Stream own, stream = batch.stream[0]
     cdef int16_t largest
     cdef Py_ssize_t start = 0, n, i
+    failed.size = -1
     while start < batch.size:
         n = load_group(&group, batch, start)
         largest = 0
         for i in range(LANES):
-            own = variates.lane(first, start + i)
-            group.out[i] = posterior(group.x[i], group.y[i], group.parameter[i], &own)
+            own = variates.lane(stream, start + i)
+            group.out[i] = posterior(group.x[i], group.y[i], group.parameter[i], &own, True)
             largest = max(largest, magnitude(group.out[i]))
-        for i in range(n if largest > 0x7FF0 else 0):
-            while group.out[i] != group.out[i]:
-                group.out[i] = posterior(group.x[i], group.y[i], group.parameter[i], &retries)
         store(&group, batch, start, n)
+        if largest > 0x7FF0 and failed.size < 0:  # valid numbers for the lanes that pad a vector
+            failed.group, failed.size = group, 0
+            memset(failed.places, 0, sizeof(failed.places))
+        for i in range(n if largest > 0x7FF0 else 0):
+            if group.out[i] != group.out[i]:
+                keep(&failed, &group, i, start + i)
+                if failed.size == LANES:
+                    retry(posterior, batch, &failed)
         start += n
-    batch.stream[0] = retries
+    if failed.size > 0:
+        retry(posterior, batch, &failed)
+    batch.stream[0] = variates.lane(stream, 64 * batch.size)  # past any likely number of tries
     return False
 
 
@@ -137,8 +178,10 @@ cdef inline double decay(double x, double y, double parameter) noexcept nogil:
     return elementary.exp(-x) if x < 700 else 0.0
 
 
-cdef inline double gamma_draw(double x, double y, double parameter, Stream* stream) noexcept nogil:
-    return variates.any_gamma(x, variates.normals(stream).first, stream)
+cdef inline double gamma_draw(
+    double x, double y, double parameter, Stream* stream, bint hasty
+) noexcept nogil:
+    return variates.any_gamma(x, variates.normals(stream).first, stream, hasty)
 
 
 cdef bint common_loop(const Batch* batch) noexcept nogil:
