@@ -143,8 +143,8 @@ def methods(steps):
         row(f"`{name}`", f"{n:,}", *map(duration, [one_step, rank, offer, many, batch, *rest]))
         ranks.append((rank / one_step, f"`{name}`, {n:,} arms", rank, one_step))
         batches[name == "NPTS"].append((loop / batch, f"`{name}`, {n:,} arms", batch, loop))
-        if n == 100_000 and name != "NPTS":
-            offers.append((f"`{name}`", offer))
+        if n == 100_000:
+            offers.append((f"`{name}`", offer, None if name == "NPTS" else 2))
 
     cost_table("The costliest cases of those")
     _, label, ours, theirs = max(ranks)
@@ -154,8 +154,8 @@ def methods(steps):
         cost(f"`update_many`, {label}", ours, "a loop of `update`", theirs, target)
     x, d = rng.random((2, 500))
     index = seconds("family.upper(x, d)", family=Bernoulli(), x=x, d=d)
-    for label, ours in offers:
-        cost(f"500 of 100,000 candidates, {label}", ours, "the index on 500", index, 2)
+    for label, ours, target in offers:
+        cost(f"500 of 100,000 candidates, {label}", ours, "the index on 500", index, target)
 
 
 def bounded():

@@ -71,7 +71,12 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         store = Path(folder, "store.db")
         table(
-            "Memory, with a reward window of one second", "store", "2.5", "5", "7.5", "10 million"
+            "Memory, with a reward window of one second",
+            "store",
+            "2.5 million requests",
+            "5",
+            "7.5",
+            "10",
         )
         for state, path in ("up", store), ("down", Path(folder, "absent", "store.db")):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
