@@ -1,9 +1,14 @@
 """One recommender, with no store."""
 
+import base64
+import hashlib
+import hmac
 import math
 import pickle
 import re
+import struct
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -185,6 +190,13 @@ def test_tokens():
     assert not twin.reward(show(recommender, "a"))
     (shown,) = recommender.recommend()
     assert recommender.reward(pickle.loads(pickle.dumps(shown)).token)
+
+
+def test_a_token_of_version_1_is_accepted():
+    payload = struct.pack("<dQ", time.time(), 7) + b'"a"'
+    key = hmac.digest(b"s", b'klucb token 1 "default"', "sha256")
+    token = base64.urlsafe_b64encode(payload + hashlib.blake2b(key + payload).digest()[:12])
+    assert Recommender(secret="s").reward(token.decode().rstrip("="))
 
 
 @given(st.text() | st.integers(-(2**200), 2**200))

@@ -270,7 +270,19 @@ def test_a_password_is_never_shown(redis_server, password, caplog):
     assert error.value.__suppress_context__
 
 
-def test_a_store_of_layout_1_still_opens(tmp_path, request):
+def test_a_redis_store_of_layout_1_still_opens(redis_server):
+    client, prefix = redis_server.client, "klucb:{my%20shop:}"
+    settings = '{"layout": 1, "family": {"name": "Bernoulli"}, "half_life": null}'
+    client.hset(f"{prefix}meta", mapping={"settings": settings, "key": "k", "cursor": 2})
+    client.hset(f"{prefix}cells", mapping={'["a",0]': "[3,1,1.8e9,0]", "[7,0]": "[1,0,1.8e9,1]"})
+    client.zadd(f"{prefix}cursors", {'["a",0]': 1, "[7,0]": 2})
+    client.sadd(f"{prefix}lessons", '"log"')
+    with Recommender([7], store=redis_server.url, name="my shop") as recommender:
+        assert not recommender.learn(["a"], [1], key="log")
+        assert table(recommender) == {"a": (3, 1)}
+
+
+def test_a_sqlite_store_of_layout_1_still_opens(tmp_path, request):
     with closing(sqlite3.connect(tmp_path / "db")) as db:
         db.executescript((request.path.parents[1] / "data" / "store-1.sql").read_text())
     with Recommender(["gone"], NPTS(), store=tmp_path / "db") as recommender:
