@@ -70,7 +70,7 @@ cdef class Desk:
         """Sign with this key from now on. The one before it still opens its own tokens."""
         signer = Signer(secret, name)
         with self.lock:
-            self.former_signer, self.signer = self.signer or signer, signer
+            self.former_signer, self.signer = self.signer, signer
 
     cpdef int check_open(self) except -1:
         if self.closed:
@@ -155,7 +155,10 @@ cdef class Desk:
         with self.lock:
             self.check_open()
             signer, former = self.signer, self.former_signer
-        if (contents := signer.read(token) or former.read(token)) is None:
+        contents = signer.read(token)
+        if contents is None and former is not None:
+            contents = former.read(token)
+        if contents is None:
             return False
         with self.lock:
             self.check_open()
@@ -169,6 +172,7 @@ cdef class Desk:
                 if self.expiries and self.expiries[0][0] < now:
                     self.seen.remove(self.expiries.popleft()[1])
             self.seen.add(identity)
+            # A little past its window, in case the clock's offset is corrected backward.
             self.expiries.append((time + 1.01 * self.window, identity))
             self.ledger.claim(arm, amount, min(time, now), identity, self.window)
             self.changed(arm)
@@ -178,6 +182,7 @@ cdef class Desk:
         with self.lock:
             for item in items:
                 self.enrol(item)
+            self.settle()
 
     def set_removed(self, list items, bint removed):
         cdef Py_ssize_t arm

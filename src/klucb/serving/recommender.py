@@ -147,7 +147,8 @@ class Recommender:
             raise ValueError(
                 f"got {len(rows)} items, {len(totals)} rewards and {len(counts)} impressions"
             )
-        for row in np.flatnonzero(totals > counts * min(family.high, 1e100))[:1]:
+        if (too_high := totals > counts * min(family.high, 1e100)).any():
+            row = too_high.argmax()
             raise ValueError(
                 f"item {rows[row]!r} has rewards of {totals[row]} in {counts[row]} impressions, "
                 f"more than {family} allows"

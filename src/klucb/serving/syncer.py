@@ -62,7 +62,6 @@ class Syncer:
                 self.desk.enrol_all(items)
             if self.desk.has_unsent:
                 self.sync()
-        self._renew_view()
 
     def start(self) -> None:
         """On first use in a process."""
