@@ -158,6 +158,21 @@ def methods(steps):
         cost(f"500 of 100,000 candidates, {label}", ours, "the index on 500", index, target)
 
 
+def other_methods():
+    columns = "`indices` or `probabilities`", "`counts`", "`means`", "`seed`", "`add_arm`"
+    table("The remaining methods", "policy", "arms", *columns)
+    for name, make in POLICIES.items():
+        for n in SIZES:
+            policy, _ = warmed(make, n)
+            report = getattr(policy, "indices", None) or getattr(policy, "probabilities", None)
+            times = [
+                duration(seconds(statement, 0.05, policy=policy))
+                for statement in ("policy.counts", "policy.means", "policy.seed(1)")
+            ]
+            first = duration(seconds(report, 0.05)) if report else ""
+            row(f"`{name}`", f"{n:,}", first, *times, duration(seconds(policy.add_arm, 0.02)))
+
+
 def bounded():
     rng, rates = np.random.default_rng(3), np.linspace(0.8, 1, 10)
     short, long = (rng.random((10, size)) * rates[:, None] for size in (2000, 200_000))
@@ -188,4 +203,5 @@ def main():
     steps = {(name, n): step(*warmed(make, n)) for name, make in POLICIES.items() for n in SIZES}
     against_pymab(steps)
     methods(steps)
+    other_methods()
     bounded()
