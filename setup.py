@@ -38,18 +38,22 @@ class BuildExtensions(build_ext):
     def build_extensions(self) -> None:
         kind = "msvc" if self.compiler.compiler_type == "msvc" else "unix"
         self.parallel = self.parallel or os.cpu_count()
-        common = list(COMMON[kind])
+        common, for_kernels = list(COMMON[kind]), []
         if kind == "unix" and b"Free Software Foundation" in subprocess.check_output(
             [*self.compiler.compiler_so, "--version"]
         ):
             # GCC would split a clamp into branches, and compute the formula once for each.
             common.append("-fno-thread-jumps")
+            # It would fuse two rounds of a sum into a scalar loop, and merge whole functions
+            # until their loops run out of registers.
+            for_kernels = ["-fno-loop-unroll-and-jam", "-fno-inline-functions-called-once"]
         for extension in self.extensions:
             extension.extra_compile_args = list(common)
             if kind == "unix":
                 extension.libraries = [*extension.libraries, "m"]
             if extension.name in KERNELS:
                 lanes, flags = KERNELS[extension.name]
+                extension.extra_compile_args += for_kernels
                 for flag in flags[kind]:  # a macOS build may be for Arm at the same time
                     extension.extra_compile_args += ["-Xarch_x86_64"] * MACOS + [flag]
                 extension.define_macros = [

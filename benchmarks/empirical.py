@@ -32,6 +32,18 @@ def main():
         faster(f"`kinf`, {size:,} values", kinf, "the same, tuned", tuned)
         faster(f"`upper`, {size:,} values", upper, "SMPyBandits' `maxEV`", smpy, upper_target)
 
+    cost_table("Compressing other samples of 100,000 values")
+    uniform, chances = rng.random((2, 100_000))
+    plain = seconds("Empirical(values)", Empirical=Empirical, values=uniform)
+    for task, data in [
+        ("weighted", (uniform, chances)),
+        ("star ratings", (np.round(4 * uniform) / 4,)),
+        ("whole percentages", (np.round(uniform, 2),)),
+        ("97% zeros", (uniform * (chances < 0.03),)),
+        ("Beta(0.05, 0.05)", (rng.beta(0.05, 0.05, 100_000),)),
+    ]:
+        cost(task, seconds("Empirical(*data)", Empirical=Empirical, data=data), "uniform", plain)
+
     cost_table("A long history")
     small, large = Empirical(rng.random(1000)), Empirical(rng.random(1_000_000))
     values = rng.random(1000).tolist()

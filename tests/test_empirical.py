@@ -74,6 +74,50 @@ def test_compression_keeps_kinf_exact_near_the_mean():
     check(sample, values, steps=(1e-14, 1e-10, 1e-6))
 
 
+@needs_long_double
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_batch_large_enough_for_threads(shape, weighted):
+    rng, n = np.random.default_rng(6), 270_001
+    values = rng.choice(SHAPES[shape](rng, 1000), n)
+    weights = 10 ** rng.uniform(-6, 6, n) if weighted else None
+    sample = Empirical(values[:5], weights[:5] if weighted else None)
+    sample.add(values[5:], weights[5:] if weighted else None)
+    assert sample.count == (pytest.approx(math.fsum(weights), rel=1e-15) if weighted else n)
+    check(sample, values, weights, levels=[1e-9, 2], steps=[0.01])
+
+
+@pytest.mark.parametrize("distinct", [1, 11, 12, 13])
+@pytest.mark.parametrize("n", [13, 31, 2000])
+def test_a_band_keeps_up_to_eleven_distinct_values(distinct, n):
+    values = np.resize(0.3 + np.arange(distinct) / 100, n)
+    for order in values, np.sort(values):
+        sample = Empirical([0.3])
+        for _ in range(3):  # more than there is room for
+            sample.add(order)
+        check(sample, np.concatenate([[0.3], *3 * [values]]), levels=[0.1], steps=[0.5])
+    stored = np.frombuffer(Empirical(np.tile(values, 100)).__reduce__()[1][1], "<f8")
+    assert stored[0] == (distinct if distinct <= 11 else 8)
+
+
+@needs_long_double
+@pytest.mark.parametrize("n", [40, 5000, 100_000])
+def test_weightless_values_leave_no_trace(n):
+    rng = np.random.default_rng(7)
+    values, weights = rng.choice(rng.uniform(0.2, 0.6, 500), n), rng.integers(0, 3, n)
+    values[weights == 0] = rng.choice([0, 1e-30, 0.4, 1], np.sum(weights == 0))
+    check(Empirical(values, weights), values[weights > 0], weights[weights > 0], [1e-3, 50])
+    assert Empirical(values, 0 * weights).upper(0.1) == 1
+
+
+@needs_long_double
+def test_a_thousand_crowded_bands():
+    values = -(2 ** np.random.default_rng(8).uniform(-660, 330, 15_000))
+    sample = Empirical(np.tile(values, 400), family=Bounded(-math.inf, 0))
+    for mu in -1e-60, -1e10:
+        assert sample.kinf(mu) == pytest.approx(oracles.Sample(values, high=0).kinf(mu), rel=2e-11)
+
+
 def add_singly(sample, values):
     for value in values.tolist():
         sample.add(value)

@@ -304,7 +304,8 @@ def test_a_large_array_is_shared_among_threads_without_changing_it():
         Bernoulli().upper(x, d)
 
 
-def test_a_large_array_releases_the_gil():
+@pytest.mark.parametrize("call", [lambda x: Bernoulli().upper(x, x), klucb.Empirical])
+def test_a_large_array_releases_the_gil(call):
     # With no forced switch, the other thread can run only if the call lets go of the GIL.
     x, go, ran = np.full(2_000_000, 0.5), threading.Event(), []
     other = threading.Thread(target=lambda: (go.wait(), ran.append(True)))
@@ -313,7 +314,7 @@ def test_a_large_array_releases_the_gil():
     try:
         other.start()
         go.set()
-        assert any(Bernoulli().upper(x, x) is None or ran for _ in range(200))
+        assert any(call(x) is None or ran for _ in range(200))
     finally:
         sys.setswitchinterval(interval)
         other.join()

@@ -89,7 +89,8 @@ for family in [Bernoulli(), Binomial(trials=3), Poisson(), Gamma(shape=2), Negat
         digest.update(policy.select_many(300))
 for name in "klBern klPoisson klExp klNegBin klucbBern klucbGauss".split():
     digest.update(getattr(kullback, name)(x, y))
-for sample in Empirical(x), Empirical(x[:99], y[:99]):
+many = Empirical(np.outer(x, y[:110]).ravel())  # enough for four threads
+for sample in Empirical(x), Empirical(x[:99], y[:99]), Empirical(x, y), many:
     digest.update(np.array([sample.kinf(y[:50]), sample.upper(y[:50]), sample.lower(y[:50])]))
 print(klucb.SIMD, digest.hexdigest())
 """
@@ -102,6 +103,11 @@ def test_every_instruction_set_gives_the_same_bits(simd):
     chosen, digest = default.stdout.split()
     assert chosen == dispatch.AVAILABLE[-1]
     assert forced.stdout.split() == [simd, digest]
+
+
+def test_any_number_of_threads_gives_the_same_bits():
+    (printed,) = {python(FINGERPRINT, KLUCB_THREADS=threads).stdout for threads in "138"}
+    assert len(printed.split()) == 2
 
 
 @pytest.mark.parametrize("variable", ["KLUCB_SIMD", "KLUCB_THREADS"])

@@ -11,7 +11,7 @@ from klucb._inputs cimport (
     doubles, is_number, new_vector, refuse,
 )
 from klucb.empirical cimport support
-from klucb.empirical.bands cimport reserve
+from klucb.empirical.buffer cimport reserve
 from klucb.empirical.support cimport Support, allocated
 from klucb.formulas.wide cimport rounded
 
@@ -21,6 +21,7 @@ cnp.import_array()
 
 cdef enum:
     CHEAP_TO_SOLVE = 1024  # a first batch this small costs less to solve on than to compress
+    LONG_JOB = 1 << 15  # values, during which other threads should run
 
 cdef enum Question:
     LOWER = -1
@@ -82,10 +83,24 @@ cdef class Empirical:
         if weights is not None:
             weights = as_weights(weights, n)
             masses = doubles(weights)
+        if n >= LONG_JOB:
+            return self.extend_without_the_gil(doubles(batch), masses, n)
         with cython.critical_section(self):
             if self.support.atoms.capacity == 0 and 0 < n <= CHEAP_TO_SOLVE:
                 allocated(reserve(&self.support.atoms, n))
             return allocated(support.add_many(&self.support, doubles(batch), masses, n))
+
+    cdef int extend_without_the_gil(
+        self, const double* values, const double* weights, Py_ssize_t n
+    ) except -1:
+        cdef Support more = support.empty(self.family.low, self.family.high)
+        cdef int status
+        with nogil:
+            status = support.add_many(&more, values, weights, n)
+        with cython.critical_section(self):
+            status = status or support.merge(&self.support, &more)
+        support.clear(&more)
+        return allocated(status)
 
     def add(self, values, weights=None):
         """Add one value or many. If any is bad, none is added."""

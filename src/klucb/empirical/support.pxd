@@ -3,7 +3,7 @@
 
 cimport numpy as cnp
 
-from klucb.empirical.bands cimport Atoms
+from klucb.empirical.buffer cimport Atoms
 from klucb.formulas.atoms cimport Summary
 from klucb.formulas.kinf cimport Bound
 

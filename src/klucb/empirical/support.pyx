@@ -5,41 +5,33 @@ from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy
 
 from klucb._inputs cimport doubles
-from klucb.empirical cimport bands
-from klucb.empirical.bands cimport Bands, pad, reserve
+from klucb.empirical.batches cimport condense_batch
+from klucb.empirical.buffer cimport append, grow, no_atoms, pad, reserve
+from klucb.empirical.compression cimport compress
 from klucb.formulas.atoms cimport (
     PARTS, TOUCHING, View, above_mean, joined, no_values, one_value, position_of,
 )
 from klucb.formulas.elementary cimport at_least, clamp
 from klucb.formulas.wide cimport rounded, wide_product
 from klucb.kernels.dispatch cimport routines
+from klucb.kernels.interface cimport Values
 
 cnp.import_array()
 
 cdef enum:
-    CHUNK = 512
+    SMALL_BATCH = 1024  # is compressed together with the atoms, and not first by itself
     SHORT = 8  # up to this many atoms, a repeated value joins its atom at once
     SUMMARY = 7  # doubles
     HEADER = 2 + SUMMARY
 
 
 cdef Support empty(double low, double high) noexcept nogil:
-    return Support(Atoms(NULL, NULL, 0, 0), no_values(), low, high)
+    return Support(no_atoms(), no_values(), low, high)
 
 
 cdef void clear(Support* support) noexcept nogil:
     free(support.atoms.positions)
     support[0] = empty(support.low, support.high)
-
-
-cdef void append(
-    Atoms* atoms, const double* positions, const double* weights, Py_ssize_t n
-) noexcept nogil:
-    if n:
-        memcpy(atoms.positions + atoms.size, positions, n * sizeof(double))
-        memcpy(atoms.weights + atoms.size, weights, n * sizeof(double))
-        atoms.size += n
-        pad(atoms)
 
 
 cdef int copy(Support* target, const Support* source) noexcept nogil:
@@ -52,36 +44,22 @@ cdef int copy(Support* target, const Support* source) noexcept nogil:
     return 0
 
 
-cdef int compress(
-    Support* support, const double* numbers, const double* weights, Py_ssize_t n, bint located
-) noexcept nogil:
-    """Compress the atoms together with n more: positions if `located`, or else values."""
-    cdef Bands* dealt = bands.new_bands()
-    if dealt == NULL:
-        return -1
-    cdef double[CHUNK] chunk
+cdef int absorb(Support* support, Atoms more) noexcept nogil:
+    """Add atoms. If there is no room, compress them together with the support's."""
     cdef Atoms* atoms = &support.atoms
-    cdef Atoms result
-    cdef Py_ssize_t start = 0, size
-    cdef int status = bands.deal(dealt, atoms.positions, atoms.weights, atoms.size)
-    while start < n and status == 0:
-        size = min(<Py_ssize_t>CHUNK, n - start)
-        if not located:
-            routines.locate(numbers + start, size, support.low, support.high, chunk)
-        if weights == NULL:
-            status = bands.deal(dealt, chunk, NULL, size)
-        else:
-            status = bands.deal(
-                dealt, numbers + start if located else &chunk[0], weights + start, size
-            )
-        start += size
-    if status == 0:
-        status = bands.collect(dealt, &result)
-    bands.free_bands(dealt)
-    if status == 0:
-        free(atoms.positions)
-        atoms[0] = result
-    return status
+    if more.size <= atoms.capacity - atoms.size:
+        append(atoms, more.positions, more.weights, more.size)
+        return 0
+    cdef Atoms both = no_atoms()
+    if reserve(&both, atoms.size + more.size) < 0:
+        return -1
+    append(&both, atoms.positions, atoms.weights, atoms.size)
+    append(&both, more.positions, more.weights, more.size)
+    if compress(&both) < 0:
+        return -1
+    free(atoms.positions)
+    atoms[0] = both
+    return 0
 
 
 cdef int add_one(Support* support, double value, double weight) noexcept nogil:
@@ -100,40 +78,54 @@ cdef int add_one(Support* support, double value, double weight) noexcept nogil:
         atoms.positions[at], atoms.weights[at] = position, weight
         atoms.size += 1
         if at % PARTS == 0:
-            pad(atoms)
-    elif compress(support, &position, &weight, 1, True) < 0:
+            pad(atoms.positions, atoms.weights, atoms.size)
+    elif absorb(support, Atoms(&position, &weight, 1, 1)) < 0:
         return -1
     support.summary = joined(support.summary, one_value(value, weight, support.high))
     return 0
+
+
+cdef void append_values(Support* support, const Values* batch) noexcept nogil:
+    """There must be room, and no weight of 0."""
+    cdef Atoms* atoms = &support.atoms
+    cdef const double* given = batch.weights
+    cdef double* weights = atoms.weights + atoms.size
+    cdef Py_ssize_t i
+    support.summary = joined(support.summary, routines.locate(batch, atoms.positions + atoms.size))
+    for i in range(batch.size):
+        weights[i] = 1.0 if given == NULL else given[i]
+    grow(atoms, batch.size)
 
 
 cdef int add_many(
     Support* support, const double* values, const double* weights, Py_ssize_t n
 ) noexcept nogil:
     """With no weights, each value weighs 1."""
-    cdef Atoms* atoms = &support.atoms
-    cdef Py_ssize_t i, start = atoms.size
     if n == 0:
         return 0
-    if n <= atoms.capacity - start and (
+    cdef Values batch = Values(values, weights, n, support.low, support.high)
+    cdef Py_ssize_t room = support.atoms.capacity - support.atoms.size
+    cdef bint raw = n <= max(room, <Py_ssize_t>SMALL_BATCH) and (
         weights == NULL or routines.all_within(weights, n, 5e-324, INFINITY)
-    ):
-        routines.locate(values, n, support.low, support.high, atoms.positions + start)
-        for i in range(n):
-            atoms.weights[start + i] = 1.0 if weights == NULL else weights[i]
-        atoms.size += n
-        pad(atoms)
-    elif compress(support, values, weights, n, False) < 0:
-        return -1
-    support.summary = joined(support.summary, routines.summarise(values, weights, n, support.high))
-    return 0
+    )
+    if raw and n <= room:
+        append_values(support, &batch)
+        return 0
+    cdef Support more = empty(support.low, support.high)
+    cdef int status
+    if raw:
+        status = reserve(&more.atoms, n)
+        if status == 0:
+            append_values(&more, &batch)
+    else:
+        status = condense_batch(&batch, &more.atoms, &more.summary)
+    status = status or merge(support, &more)
+    clear(&more)
+    return status
 
 
 cdef int merge(Support* support, const Support* other) noexcept nogil:
-    cdef Atoms more = other.atoms
-    if more.size <= support.atoms.capacity - support.atoms.size:
-        append(&support.atoms, more.positions, more.weights, more.size)
-    elif compress(support, more.positions, more.weights, more.size, True) < 0:
+    if absorb(support, other.atoms) < 0:
         return -1
     support.summary = joined(support.summary, other.summary)
     return 0

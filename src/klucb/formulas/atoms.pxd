@@ -57,9 +57,9 @@ cdef inline double above_mean(const Summary* summary, double x) noexcept nogil:
 
 
 cdef inline double position_of(double value, double low, double high) noexcept nogil:
-    cdef double up = at_least(high - value, TOUCHING)
-    cdef double down = at_least(value - low, TOUCHING)
-    return up if up <= down else -down
+    cdef double up = high - value, down = value - low
+    cdef double distance = at_least(at_most(up, down), TOUCHING)
+    return distance if up <= down else -distance
 
 
 # The sample as seen from one end. A gap is an atom's distance to that end.

@@ -1,89 +1,137 @@
 # The Gauss rule of a distribution: up to 8 weighted nodes that share its first 16 moments.
+#
+# Finding one rule is a long chain of square roots and divisions, so up to PARTS are found
+# side by side. The last index of every array is the rule's, and no rule affects another.
 
 from libc.math cimport copysign, fabs, sqrt
 
-from klucb.formulas.atoms cimport MOMENTS
+from klucb.formulas.atoms cimport MOMENTS, PARTS
+from klucb.formulas.elementary cimport at_least
 
 cdef enum:
     NODES = MOMENTS // 2
 
 
-cdef inline int recurrence(
-    const double* moments, double least, double most, double* diagonal, double* beside
-) noexcept nogil:
-    """The Jacobi matrix, by Chebyshev's algorithm on moments about the mean. Gives its size.
+cdef struct Rules:
+    double moments[MOMENTS][PARTS]  # about the mean
+    double least[PARTS]  # no node belongs outside [least, most]
+    double most[PARTS]
+    # The results.
+    double size[PARTS]
+    double nodes[NODES][PARTS]
+    double weights[NODES][PARTS]
 
-    It stops once a polynomial's norm is lost in rounding. That norm also bounds the error of
-    the shorter rule, so clustered atoms lose nothing. No node belongs outside [least, most].
+
+# Symmetric tridiagonal matrices. A smaller one is filled out with zeros.
+cdef struct Matrices:
+    double diagonal[NODES][PARTS]
+    double beside[NODES][PARTS]
+    double first[NODES][PARTS]  # the first row of the rotations so far
+    # A QR step's next rotation turns (x, bulge) onto its first axis.
+    double x[PARTS]
+    double bulge[PARTS]
+    double turns[PARTS]  # the rotations in this step
+
+
+cdef inline void recurrence(Rules* rules, Matrices* m, Py_ssize_t n) noexcept nogil:
+    """The Jacobi matrices and their sizes, by Chebyshev's algorithm.
+
+    A matrix ends once a polynomial's norm is lost in rounding. That norm also bounds the error
+    of the shorter rule, so clustered atoms lose nothing.
     """
-    cdef double[MOMENTS] older, old, new
-    cdef double noise = 4e-15
-    cdef double beta = 0
-    cdef int k, i
+    cdef double[MOMENTS][PARTS] older, old
+    cdef double[PARTS] beta
+    cdef double new, centre, noise = 4e-15
+    cdef bint grows
+    cdef Py_ssize_t k, i, r
     for i in range(MOMENTS):
-        older[i], old[i] = 0, moments[i]
-    diagonal[0] = moments[1] / moments[0]
+        for r in range(n):
+            older[i][r], old[i][r] = 0, rules.moments[i][r]
+    for r in range(n):
+        m.diagonal[0][r], m.first[0][r] = old[1][r] / old[0][r], 1
+        beta[r], rules.size[r], m.beside[NODES - 1][r] = 0, 1, 0
     for k in range(1, NODES):
         for i in range(k, MOMENTS - k):
-            new[i] = old[i + 1] - diagonal[k - 1] * old[i] - beta * older[i]
+            for r in range(n):
+                new = old[i + 1][r] - m.diagonal[k - 1][r] * old[i][r] - beta[r] * older[i][r]
+                older[i][r], old[i][r] = old[i][r], new
         noise *= 6
-        diagonal[k] = new[k + 1] / new[k] - old[k] / old[k - 1]
-        if not (new[k] > noise * moments[2 * k] and least <= diagonal[k] <= most):
-            return k
-        beta = new[k] / old[k - 1]
-        beside[k - 1] = sqrt(beta)
-        for i in range(k, MOMENTS - k):
-            older[i], old[i] = old[i], new[i]
-    return NODES
-
-
-cdef inline void diagonalise(
-    int n, double* diagonal, double* beside, double* first
-) noexcept nogil:
-    """Implicit QR steps with Wilkinson's shift on a symmetric tridiagonal matrix.
-
-    The diagonal becomes the eigenvalues, and `first` the eigenvectors' first components.
-    """
-    cdef double half, x, bulge, norm, c, s, mixed, moved
-    cdef int i, last = n - 1
-    for i in range(n):
-        first[i] = i == 0
-    for _ in range(30 * n):
-        while last > 0 and fabs(beside[last - 1]) <= 1e-16 * (
-            fabs(diagonal[last]) + fabs(diagonal[last - 1])
-        ):
-            last -= 1
-        if last == 0:
-            return
-        half = 0.5 * (diagonal[last - 1] - diagonal[last])
-        x = beside[last - 1] * beside[last - 1]
-        x = diagonal[0] - diagonal[last] + x / (half + copysign(sqrt(half * half + x), half))
-        bulge = beside[0]
-        for i in range(last):
-            norm = x * x + bulge * bulge
-            c, s = (x / sqrt(norm), bulge / sqrt(norm)) if norm > 1e-290 else (1.0, 0.0)
-            if i > 0:
-                beside[i - 1] = c * x + s * bulge
-            mixed = s * (diagonal[i + 1] - diagonal[i]) + 2 * c * beside[i]
-            moved = s * mixed
-            diagonal[i] += moved
-            diagonal[i + 1] -= moved
-            x = beside[i] = c * mixed - beside[i]
-            if i + 1 < last:
-                bulge = s * beside[i + 1]
-                beside[i + 1] *= c
-            first[i], first[i + 1] = (
-                c * first[i] + s * first[i + 1], c * first[i + 1] - s * first[i]
+        for r in range(n):
+            centre = old[k + 1][r] / old[k][r] - older[k][r] / old[k - 1][r]
+            grows = (
+                (rules.size[r] == k) & (old[k][r] > noise * rules.moments[2 * k][r])
+                & (rules.least[r] <= centre) & (centre <= rules.most[r])
             )
+            beta[r] = old[k][r] / old[k - 1][r] if grows else 0.0
+            m.diagonal[k][r], m.first[k][r] = centre if grows else 0.0, 0
+            m.beside[k - 1][r] = sqrt(beta[r])
+            rules.size[r] += 1.0 if grows else 0.0
 
 
-cdef inline int gauss_rule(
-    const double* moments, double least, double most, double* nodes, double* weights
-) noexcept nogil:
-    """Golub and Welsch's method. Gives the number of nodes."""
-    cdef double[NODES] beside
-    cdef int i, n = recurrence(moments, least, most, nodes, beside)
-    diagonalise(n, nodes, beside, weights)
-    for i in range(n):
-        weights[i] *= weights[i] * moments[0]
-    return n
+cdef inline Py_ssize_t start_step(Matrices* m, Py_ssize_t n) noexcept nogil:
+    """Take Wilkinson's shift above the settled eigenvalues. Gives the most rotations needed."""
+    cdef double upper, lower, corner  # the last 2 x 2 block that is not diagonal
+    cdef double above, below, beside, half, turns, most = 0
+    cdef bint coupled
+    cdef Py_ssize_t i, r
+    for r in range(n):
+        upper = lower = corner = turns = 0
+        for i in range(NODES - 1):
+            above, below, beside = m.diagonal[i][r], m.diagonal[i + 1][r], m.beside[i][r]
+            coupled = fabs(beside) > 1e-16 * (fabs(above) + fabs(below))
+            upper, lower = above if coupled else upper, below if coupled else lower
+            corner, turns = beside if coupled else corner, i + 1.0 if coupled else turns
+        half, corner = 0.5 * (upper - lower), corner * corner
+        corner /= half + copysign(sqrt(half * half + corner) + 1e-300, half)
+        m.x[r], m.bulge[r], m.turns[r] = m.diagonal[0][r] - lower + corner, m.beside[0][r], turns
+    for r in range(n):
+        most = at_least(m.turns[r], most)
+    return <Py_ssize_t>most
+
+
+cdef inline void rotate(Matrices* m, Py_ssize_t n, Py_ssize_t i, bint inner) noexcept nogil:
+    """Mix rows i and i + 1, which moves the bulge one row down."""
+    cdef double x, bulge, norm, scale, c, s, mixed
+    cdef bint mixes
+    cdef Py_ssize_t r
+    for r in range(n):
+        x, bulge = m.x[r], m.bulge[r]
+        norm = x * x + bulge * bulge
+        scale = sqrt(norm) * (1 / norm)  # the root and the quotient run at the same time
+        mixes = (i < m.turns[r]) & (norm > 1e-290)
+        c, s = x * scale if mixes else 1.0, bulge * scale if mixes else 0.0
+        if inner:
+            m.beside[i - 1][r] = c * x + s * bulge
+        mixed = s * (m.diagonal[i + 1][r] - m.diagonal[i][r]) + 2 * c * m.beside[i][r]
+        m.diagonal[i][r] += s * mixed
+        m.diagonal[i + 1][r] -= s * mixed
+        m.x[r] = m.beside[i][r] = c * mixed - m.beside[i][r]
+        m.bulge[r] = s * m.beside[i + 1][r]
+        m.beside[i + 1][r] *= c
+        m.first[i][r], m.first[i + 1][r] = (
+            c * m.first[i][r] + s * m.first[i + 1][r], c * m.first[i + 1][r] - s * m.first[i][r]
+        )
+
+
+cdef inline void diagonalise(Matrices* m, Py_ssize_t n) noexcept nogil:
+    """Implicit QR steps, until the diagonals are the eigenvalues."""
+    cdef Py_ssize_t i, turns
+    for _ in range(30 * NODES):
+        turns = start_step(m, n)
+        if turns == 0:
+            return
+        rotate(m, n, 0, False)
+        for i in range(1, turns):
+            rotate(m, n, i, True)
+
+
+cdef inline void find_rules(Rules* rules, Py_ssize_t n) noexcept nogil:
+    """Golub and Welsch's method, for the first n rules."""
+    cdef Matrices m
+    cdef Py_ssize_t i, r
+    recurrence(rules, &m, n)
+    diagonalise(&m, n)
+    for i in range(NODES):
+        for r in range(n):
+            rules.nodes[i][r] = m.diagonal[i][r]
+            rules.weights[i][r] = m.first[i][r] * (m.first[i][r] * rules.moments[0][r])

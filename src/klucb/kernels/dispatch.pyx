@@ -17,10 +17,6 @@ cdef extern from "pythread.h" nogil:
     const unsigned long NO_THREAD "PYTHREAD_INVALID_THREAD_ID"
     unsigned long start_thread "PyThread_start_new_thread" (void (*)(void*) noexcept nogil, void*)
 
-cdef enum:
-    MOST_THREADS = 8  # memory is the limit beyond
-    SHARE = 1 << 17  # the fewest elements that repay a thread's start
-
 
 def usable_cores():
     """The number of cores that this process may run on."""
@@ -50,47 +46,73 @@ cdef Compiled compiled_family(str name) except *:
     return family
 
 
-cdef struct Share:
-    Loop loop
-    Batch batch
-    bint has_nan
+cdef struct Worker:
+    Job job
+    void* context
+    Py_ssize_t first
+    Py_ssize_t step
+    Py_ssize_t parts
     Lock running
 
 
 cdef void work(void* argument) noexcept nogil:
-    cdef Share* share = <Share*>argument
-    share.has_nan = share.loop(&share.batch)
-    if share.running != NULL:
-        release(share.running)
+    cdef Worker* worker = <Worker*>argument
+    while worker.first < worker.parts:
+        worker.job(worker.context, worker.first)
+        worker.first += worker.step
+    if worker.running != NULL:
+        release(worker.running)
+
+
+cdef void fan_out(Job job, void* context, Py_ssize_t parts) noexcept nogil:
+    """Do each part of the job. The threads end with the call, so a fork finds none."""
+    cdef Worker[MOST_THREADS] workers
+    cdef Worker* worker
+    cdef Py_ssize_t i, n = min(threads, parts)
+    for i in range(n):
+        worker = &workers[i]
+        worker[0] = Worker(job, context, i, n, parts, NULL)
+        if i < n - 1:  # the last worker is this thread
+            worker.running = new_lock()
+        if worker.running != NULL:
+            acquire(worker.running, True)
+        if worker.running == NULL or start_thread(work, worker) == NO_THREAD:
+            work(worker)
+    for i in range(n):
+        if workers[i].running != NULL:
+            acquire(workers[i].running, True)
+            release(workers[i].running)
+            free_lock(workers[i].running)
+
+
+cdef struct Shares:
+    Loop loop
+    const Batch* batch
+    Py_ssize_t n
+    bint has_nan[MOST_THREADS]
+
+
+cdef void run_share(void* context, Py_ssize_t i) noexcept nogil:
+    cdef Shares* shares = <Shares*>context
+    cdef Batch share = shares.batch[0]
+    cdef Py_ssize_t start = start_of_part(share.size, i, shares.n)
+    share.size = start_of_part(share.size, i + 1, shares.n) - start
+    share.x.data += start * share.x.stride
+    share.y.data += start * share.y.stride
+    share.parameter.data += start * share.parameter.stride
+    share.out += start * share.out_stride
+    shares.has_nan[i] = shares.loop(&share)
 
 
 cdef bint run_in_threads(Loop loop, const Batch* batch) noexcept nogil:
-    """Call without the GIL. The threads end with the call, so a fork finds none."""
-    cdef Py_ssize_t n = min(threads, batch.size // SHARE), i, start = 0
-    if n < 2:
+    """Call without the GIL."""
+    cdef Shares shares
+    shares.loop, shares.batch, shares.n = loop, batch, min(threads, batch.size // SHARE)
+    if shares.n < 2:
         return loop(batch)
-    cdef Share[MOST_THREADS] shares
-    cdef Share* share
-    for i in range(n):
-        share = &shares[i]
-        share[0] = Share(loop, batch[0], False, NULL)
-        share.batch.size = (batch.size - start) // (n - i)
-        share.batch.x.data += start * batch.x.stride
-        share.batch.y.data += start * batch.y.stride
-        share.batch.parameter.data += start * batch.parameter.stride
-        share.batch.out += start * batch.out_stride
-        start += share.batch.size
-        if i < n - 1:  # the last share is this thread's
-            share.running = new_lock()
-        if share.running != NULL:
-            acquire(share.running, True)
-        if share.running == NULL or start_thread(work, share) == NO_THREAD:
-            work(share)
-    cdef bint has_nan = False
-    for i in range(n):
-        if shares[i].running != NULL:
-            acquire(shares[i].running, True)
-            release(shares[i].running)
-            free_lock(shares[i].running)
-        has_nan |= shares[i].has_nan
-    return has_nan
+    fan_out(run_share, &shares, shares.n)
+    cdef Py_ssize_t i
+    for i in range(shares.n):
+        if shares.has_nan[i]:
+            return True
+    return False

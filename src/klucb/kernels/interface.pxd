@@ -1,8 +1,9 @@
 # What the rest of the library sees of the vector loops.
 
 from libc.math cimport INFINITY
+from libc.stdint cimport uint16_t
 
-from klucb.formulas.atoms cimport MOMENTS, Summary, View
+from klucb.formulas.atoms cimport Summary, View
 from klucb.formulas.family cimport Formulas
 from klucb.formulas.kinf cimport Bound
 from klucb.formulas.variates cimport Stream
@@ -53,23 +54,37 @@ cdef struct Compiled:
     Loop loop
 
 
-# Weighted power sums of (position - centre) / radius, centre being the mean.
-cdef struct Moments:
-    double centre
-    double radius
-    double sums[MOMENTS]
+# Values on [low, high].
+cdef struct Values:
+    const double* values
+    const double* weights  # NULL if each weighs 1
+    Py_ssize_t size
+    double low
+    double high
+
+
+cdef enum:
+    RANKS = 4097  # a band for each sign and exponent, and the weightless atoms
+    HANDS = 8  # a band's counters: neighbouring atoms use different ones, and so need not queue
+
+
+# Atoms whose positions share a sign and an exponent. Both arrays are padded to a multiple of
+# PARTS with weightless copies of an atom, and PARTS more positions can be read.
+cdef struct Band:
+    double* positions
+    double* weights
+    Py_ssize_t size
+    bint weighted  # if not, each atom weighs 1, and `weights` is only room for the result
 
 
 cdef struct Routines:
     Loop common
     bint (*all_within)(const double* values, Py_ssize_t n, double low, double high) noexcept nogil
-    Summary (*summarise)(
-        const double* values, const double* weights, Py_ssize_t n, double high
+    Summary (*locate)(const Values* batch, double* positions) noexcept nogil
+    Py_ssize_t (*classify)(
+        const double* positions, const double* weights, Py_ssize_t n, uint16_t* keys
     ) noexcept nogil
-    void (*locate)(
-        const double* values, Py_ssize_t n, double low, double high, double* positions
-    ) noexcept nogil
-    Moments (*moments)(const double* positions, const double* weights, Py_ssize_t n) noexcept nogil
+    void (*shrink)(Band* bands, Py_ssize_t n) noexcept nogil
     double (*kinf)(const View* view, double target, double rise, double* root) noexcept nogil
     Bound (*bound)(const View* view, double d, double* root) noexcept nogil
 

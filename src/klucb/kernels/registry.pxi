@@ -6,6 +6,7 @@ from klucb.formulas cimport bernoulli, binomial, gamma, gaussian, kinf, negative
 from klucb.kernels.interface cimport Compiled, Loop, Routines
 
 include "elementwise.pxi"
+include "compression.pxi"
 include "reductions.pxi"
 
 
@@ -39,7 +40,7 @@ cdef bytes compiled(Formulas formulas, Loop loop):
 
 
 cdef Routines routines = Routines(
-    common_loop, all_within, summarise, locate, moments, kinf.kinf, kinf.bound
+    common_loop, all_within, locate, classify, shrink, kinf.kinf, kinf.bound
 )
 
 # dispatch.pyx reads these back into structs.

@@ -4,7 +4,7 @@ The Dirichlet weights of an atom's rewards add up to one gamma draw, shaped by i
 """
 
 from klucb._core cimport Bounded
-from klucb.empirical.bands cimport Atoms
+from klucb.empirical.buffer cimport Atoms
 from klucb.formulas.atoms cimport TOUCHING
 from klucb.formulas.elementary cimport log
 from klucb.formulas.variates cimport uniform

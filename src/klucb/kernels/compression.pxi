@@ -1,0 +1,199 @@
+# The loops of compression. They name each atom's band, and shrink a band to its distinct atoms
+# if those are few, or else to its Gauss rule.
+
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int16_t, uint16_t
+from libc.string cimport memcpy, memset
+
+from klucb.formulas cimport atoms, elementary
+from klucb.formulas.atoms cimport MOMENTS, PARTS, TOUCHING
+from klucb.formulas.gauss_rule cimport Rules, find_rules
+from klucb.kernels.interface cimport HANDS, Band
+
+cdef enum:
+    FEW = 11  # a band with no more distinct atoms than this keeps them
+    HALF = PARTS >> 1
+    EXPONENT = 2047
+
+cdef double[2 * PARTS] ONES_THEN_ZEROS = [1] * 16 + [0] * 16
+
+
+cdef inline int16_t head_of(double position) noexcept nogil:
+    """The sign and the exponent."""
+    return <int16_t>(elementary.to_bits(position) >> 52)
+
+
+cdef Py_ssize_t classify(
+    const double* positions, const double* weights, Py_ssize_t n, uint16_t* keys
+) noexcept nogil:
+    """Key each atom by its band's rank and a hand. Gives the number of ranks.
+
+    Ranks rise with the values, and the last is for weightless atoms.
+    """
+    cdef int16_t exponent, rank, least = EXPONENT, most = 0
+    cdef uint16_t hand = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        keys[i] = head_of(positions[i])
+        exponent = keys[i] & EXPONENT
+        most = max(most, exponent)
+        exponent |= EXPONENT * (exponent <= head_of(TOUCHING))
+        least = min(least, exponent)
+    # The ends rank just outside the other atoms, which skips hundreds of empty bands.
+    least = min(least - 1, most)
+    cdef int16_t last = 2 * (most - least) + 1
+    for i in range(n):
+        rank = (keys[i] & EXPONENT) - least
+        rank *= rank > 0
+        rank = rank if keys[i] > EXPONENT else <int16_t>(last - rank)
+        keys[i] = rank * HANDS + (hand & (HANDS - 1))
+        hand += 1
+    for i in range(n if weights != NULL else 0):
+        keys[i] = keys[i] if weights[i] > 0 else <uint16_t>((last + 1) * HANDS)
+    return last + 2
+
+
+cdef inline const double* weights_from(const Band* band, Py_ssize_t start) noexcept nogil:
+    """The weights of PARTS places."""
+    if band.weighted:
+        return band.weights + start
+    return &ONES_THEN_ZEROS[max(start + PARTS - band.size, 0)]
+
+
+cdef inline Py_ssize_t blocks_in(const Band* band) noexcept nogil:
+    return (band.size + PARTS - 1) // PARTS
+
+
+cdef inline bint begins_with_a_repeat(const Band* band) noexcept nogil:
+    """Whether two of the first FEW + 1 atoms are equal."""
+    cdef Py_ssize_t i, j, repeats = 0
+    for i in range(min(band.size, <Py_ssize_t>FEW + 1)):
+        for j in range(PARTS):
+            repeats += (band.positions[j] == band.positions[i]) & (j < i)
+    return repeats > 0
+
+
+cdef inline double weigh(const Band* band, double position, double* following) noexcept nogil:
+    """The weight at one position. `following` receives the next greater position."""
+    cdef double[PARTS] mass, greater
+    cdef const double* weights
+    cdef double x
+    cdef Py_ssize_t block, i
+    for i in range(PARTS):
+        mass[i], greater[i] = 0, INFINITY
+    for block in range(blocks_in(band)):
+        weights = weights_from(band, block * PARTS)
+        for i in range(PARTS):
+            x = band.positions[block * PARTS + i]
+            mass[i] += weights[i] * (1.0 if x == position else 0.0)
+            greater[i] = elementary.at_most(x if x > position else INFINITY, greater[i])
+    following[0] = INFINITY
+    for i in range(PARTS):
+        following[0] = elementary.at_most(greater[i], following[0])
+    return atoms.total_of(mass)
+
+
+cdef inline bint keep_distinct(Band* band) noexcept nogil:
+    """Keep only the band's distinct atoms, if they are few."""
+    cdef double[FEW + 1] positions, weights
+    cdef Py_ssize_t n
+    if band.size <= FEW and not band.weighted:
+        memcpy(band.weights, weights_from(band, 0), PARTS * sizeof(double))
+    if not begins_with_a_repeat(band):
+        return band.size <= FEW
+    weigh(band, -INFINITY, &positions[0])
+    for n in range(1, FEW + 1):
+        weights[n - 1] = weigh(band, positions[n - 1], &positions[n])
+        if positions[n] == INFINITY:
+            memcpy(band.positions, positions, n * sizeof(double))
+            memcpy(band.weights, weights, n * sizeof(double))
+            band.size = n
+            return True
+    return False
+
+
+# A band's rule is found for (position - centre) / radius, the centre being its mean.
+cdef struct Frame:
+    Band* band
+    double centre
+    double radius
+
+
+cdef inline Frame frame_of(Band* band) noexcept nogil:
+    cdef double[PARTS] mass, offset, reach
+    cdef const double* weights
+    cdef double x, radius = 0, origin = band.positions[0]
+    cdef Py_ssize_t block, i
+    for i in range(PARTS):
+        mass[i] = offset[i] = reach[i] = 0
+    for block in range(blocks_in(band)):
+        weights = weights_from(band, block * PARTS)
+        for i in range(PARTS):
+            x = band.positions[block * PARTS + i] - origin
+            mass[i] += weights[i]
+            offset[i] += weights[i] * x
+            reach[i] = elementary.at_least(fabs(x), reach[i])
+    for i in range(PARTS):
+        radius = elementary.at_least(reach[i], radius)
+    return Frame(band, origin + atoms.total_of(offset) / atoms.total_of(mass), radius)
+
+
+cdef void pose_rule(Frame frame, Rules* rules, Py_ssize_t r) noexcept nogil:
+    """Give rule r the band's moments and limits."""
+    cdef double[MOMENTS][HALF] sums  # few enough to stay in registers
+    cdef double[HALF] ahead  # the next x, made early so that the long chain of powers need not wait
+    cdef const double* positions = frame.band.positions
+    cdef const double* weights
+    cdef double x, power, inverse = 1 / frame.radius
+    cdef Py_ssize_t block, i, k
+    memset(sums, 0, sizeof(sums))
+    for i in range(HALF):
+        ahead[i] = (positions[i] - frame.centre) * inverse
+    for block in range((frame.band.size + HALF - 1) // HALF):
+        weights = weights_from(frame.band, block * HALF)
+        for i in range(HALF):
+            x, ahead[i] = ahead[i], (positions[(block + 1) * HALF + i] - frame.centre) * inverse
+            power = weights[i]
+            for k in range(MOMENTS // 2):
+                sums[2 * k][i] += power
+                sums[2 * k + 1][i] += power * x
+                power *= x * x
+    for k in range(MOMENTS):
+        rules.moments[k][r] = 0
+        for i in range(HALF):
+            rules.moments[k][r] += sums[k][i]
+    cdef double edge = elementary.from_bits(elementary.to_bits(positions[0]) >> 52 << 52)
+    cdef double near = (0.7 * edge - frame.centre) * inverse
+    cdef double far = (2.3 * edge - frame.centre) * inverse
+    rules.least[r], rules.most[r] = min(near, far), max(near, far)
+
+
+cdef void replace_by_rules(const Frame* frames, Py_ssize_t n) noexcept nogil:
+    """For up to PARTS bands."""
+    cdef Rules rules
+    cdef Band* band
+    cdef Py_ssize_t r, i
+    memset(&rules, 0, sizeof(rules))
+    for r in range(PARTS):
+        rules.moments[0][r] = 1  # an idle rule is of a single atom
+    for r in range(n):
+        pose_rule(frames[r], &rules, r)
+    find_rules(&rules, (n + LANES // 4 - 1) & -(LANES // 4))  # whole vectors
+    for r in range(n):
+        band = frames[r].band
+        band.size = <Py_ssize_t>rules.size[r]
+        for i in range(band.size):
+            band.positions[i] = frames[r].centre + frames[r].radius * rules.nodes[i][r]
+            band.weights[i] = rules.weights[i][r]
+
+
+cdef void shrink(Band* bands, Py_ssize_t n) noexcept nogil:
+    cdef Frame[PARTS] crowded
+    cdef Py_ssize_t i, waiting = 0
+    for i in range(n):
+        if not keep_distinct(&bands[i]):
+            crowded[waiting] = frame_of(&bands[i])
+            waiting += 1
+        if waiting == PARTS or (waiting and i == n - 1):
+            replace_by_rules(crowded, waiting)
+            waiting = 0
