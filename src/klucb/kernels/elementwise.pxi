@@ -35,7 +35,8 @@ cdef void load(
         for i in range(n):
             lanes[i] = (<const float*>(data + i * operand.stride))[0]
     elif operand.stride == sizeof(double) and n == LANES:
-        memcpy(lanes, data, LANES * sizeof(double))
+        for i in range(LANES):  # memcpy may move half vectors, and a whole one then loads slowly
+            lanes[i] = (<const double*>data)[i]
     elif operand.stride != 0:
         for i in range(n):
             lanes[i] = (<const double*>(data + i * operand.stride))[0]
@@ -79,9 +80,11 @@ cdef inline bint evaluate(Formula formula, const Batch* batch) noexcept nogil:
     cdef Group group
     cdef Operand x = batch.x
     cdef Operand y = batch.y
-    cdef int16_t largest = 0
+    cdef int16_t[LANES] largest
+    cdef int16_t overall = 0
     cdef Py_ssize_t start = 0, n, i
     cdef double value
+    memset(largest, 0, sizeof(largest))
     while start < batch.size:
         n = load_group(&group, batch, start)
         for i in range(LANES):
@@ -90,10 +93,12 @@ cdef inline bint evaluate(Formula formula, const Batch* batch) noexcept nogil:
                 (group.x[i] >= x.low) & (group.x[i] <= x.high)
                 & (group.y[i] >= y.low) & (group.y[i] <= y.high)
             ) else NAN
-            largest = max(largest, magnitude(group.out[i]))
+            largest[i] = max(largest[i], magnitude(group.out[i]))
         store(&group, batch, start, n)
         start += n
-    return largest > 0x7FF0
+    for i in range(LANES):
+        overall = max(overall, largest[i])
+    return overall > 0x7FF0
 
 
 # Draws that failed, waiting to be tried again together.
