@@ -1,6 +1,7 @@
 import copy
 import math
 import pickle
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -239,6 +240,20 @@ def test_a_bad_value_adds_nothing(values, weights, message):
     before = pickle.dumps(sample)
     with pytest.raises(ValueError, match=message):
         sample.add(values, weights)
+    assert pickle.dumps(sample) == before
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf, 1 + 2**-52, 1e308, -1e308])
+@pytest.mark.parametrize("low", [0, -math.inf])
+@pytest.mark.parametrize("at", [0, 150_000, -1])
+def test_a_bad_value_in_a_large_batch_adds_nothing(bad, low, at):
+    sample = Empirical([0.25], family=Bounded(low, 1))
+    before = pickle.dumps(sample)
+    values, weights = np.random.default_rng(9).random((2, 300_007))
+    values[at], weights[at] = bad, 0
+    for batch in (values,), (values, weights):
+        with pytest.raises(ValueError, match=f"value .* got {re.escape(repr(bad))}"):
+            sample.add(*batch)
     assert pickle.dumps(sample) == before
 
 

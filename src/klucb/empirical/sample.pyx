@@ -13,6 +13,7 @@ from klucb._inputs cimport (
 from klucb.empirical cimport support
 from klucb.empirical.buffer cimport reserve
 from klucb.empirical.support cimport Support, allocated
+from klucb.formulas.atoms cimport lies_within
 from klucb.formulas.wide cimport rounded
 
 import numpy as np
@@ -79,28 +80,35 @@ cdef class Empirical:
         cdef cnp.ndarray batch = as_vector(values, "values")
         cdef Py_ssize_t n = cnp.PyArray_SIZE(batch)
         cdef const double* masses = NULL
-        check_all(batch, "value", low, high, False)
         if weights is not None:
             weights = as_weights(weights, n)
             masses = doubles(weights)
         if n >= LONG_JOB:
-            return self.extend_without_the_gil(doubles(batch), masses, n)
+            return self.extend_without_the_gil(batch, masses, low, high)
+        check_all(batch, "value", low, high, False)
         with cython.critical_section(self):
             if self.support.atoms.capacity == 0 and 0 < n <= CHEAP_TO_SOLVE:
                 allocated(reserve(&self.support.atoms, n))
             return allocated(support.add_many(&self.support, doubles(batch), masses, n))
 
     cdef int extend_without_the_gil(
-        self, const double* values, const double* weights, Py_ssize_t n
+        self, cnp.ndarray batch, const double* weights, double low, double high
     ) except -1:
         cdef Support more = support.empty(self.family.low, self.family.high)
+        cdef const double* values = doubles(batch)
+        cdef Py_ssize_t n = cnp.PyArray_SIZE(batch)
         cdef int status
         with nogil:
             status = support.add_many(&more, values, weights, n)
-        with cython.critical_section(self):
-            status = status or support.merge(&self.support, &more)
-        support.clear(&more)
-        return allocated(status)
+        try:
+            allocated(status)
+            # The summary can vouch for the values, which saves a pass, unless some are weightless.
+            if weights != NULL or not lies_within(&more.summary, low, high):
+                check_all(batch, "value", low, high, False)
+            with cython.critical_section(self):
+                return allocated(support.merge(&self.support, &more))
+        finally:
+            support.clear(&more)
 
     def add(self, values, weights=None):
         """Add one value or many. If any is bad, none is added."""

@@ -3,7 +3,7 @@
 # An atom's position is its distance to the top of the interval, or minus its distance to
 # the bottom, whichever end is nearer. So atoms keep their digits however near an end they lie.
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isnan
 
 from klucb.formulas.elementary cimport Ratio, at_least, at_most, excess, log_of, ratio, sharpened
 from klucb.formulas.wide cimport Wide, rounded, wide_product, wide_sum
@@ -48,6 +48,11 @@ cdef inline Summary joined(Summary a, Summary b) noexcept nogil:
         at_most(a.least, b.least),
         at_least(a.most, b.most),
     )
+
+
+cdef inline bint lies_within(const Summary* summary, double low, double high) noexcept nogil:
+    """False too if a value was NaN."""
+    return low <= summary.least and summary.most <= high and not isnan(summary.total.head)
 
 
 cdef inline double above_mean(const Summary* summary, double x) noexcept nogil:

@@ -6,13 +6,12 @@ from libc.stdint cimport int16_t, uint16_t
 from libc.string cimport memcpy, memset
 
 from klucb.formulas cimport atoms, elementary
-from klucb.formulas.atoms cimport MOMENTS, PARTS, TOUCHING
-from klucb.formulas.gauss_rule cimport Rules, find_rules
+from klucb.formulas.atoms cimport PARTS, TOUCHING
+from klucb.formulas.gauss_rule cimport NODES, Rules, find_rules
 from klucb.kernels.interface cimport HANDS, Band
 
 cdef enum:
     FEW = 11  # a band with no more distinct atoms than this keeps them
-    HALF = PARTS >> 1
     EXPONENT = 2047
 
 cdef double[2 * PARTS] ONES_THEN_ZEROS = [1] * 16 + [0] * 16
@@ -138,33 +137,33 @@ cdef inline Frame frame_of(Band* band) noexcept nogil:
     return Frame(band, origin + atoms.total_of(offset) / atoms.total_of(mass), radius)
 
 
-cdef void pose_rule(Frame frame, Rules* rules, Py_ssize_t r) noexcept nogil:
-    """Give rule r the band's moments and limits."""
-    cdef double[MOMENTS][HALF] sums  # few enough to stay in registers
-    cdef double[HALF] ahead  # the next x, made early so that the long chain of powers need not wait
+cdef inline void sum_powers(Frame frame, Rules* rules, Py_ssize_t r, bint odd) noexcept nogil:
+    """Every other moment: half of them are few enough to stay in registers."""
+    cdef double[NODES][PARTS] sums
     cdef const double* positions = frame.band.positions
     cdef const double* weights
     cdef double x, power, inverse = 1 / frame.radius
     cdef Py_ssize_t block, i, k
     memset(sums, 0, sizeof(sums))
-    for i in range(HALF):
-        ahead[i] = (positions[i] - frame.centre) * inverse
-    for block in range((frame.band.size + HALF - 1) // HALF):
-        weights = weights_from(frame.band, block * HALF)
-        for i in range(HALF):
-            x, ahead[i] = ahead[i], (positions[(block + 1) * HALF + i] - frame.centre) * inverse
-            power = weights[i]
-            for k in range(MOMENTS // 2):
-                sums[2 * k][i] += power
-                sums[2 * k + 1][i] += power * x
+    for block in range(blocks_in(frame.band)):
+        weights = weights_from(frame.band, block * PARTS)
+        for i in range(PARTS):
+            x = (positions[block * PARTS + i] - frame.centre) * inverse
+            power = weights[i] * x if odd else weights[i]
+            for k in range(NODES):
+                sums[k][i] += power
                 power *= x * x
-    for k in range(MOMENTS):
-        rules.moments[k][r] = 0
-        for i in range(HALF):
-            rules.moments[k][r] += sums[k][i]
-    cdef double edge = elementary.from_bits(elementary.to_bits(positions[0]) >> 52 << 52)
-    cdef double near = (0.7 * edge - frame.centre) * inverse
-    cdef double far = (2.3 * edge - frame.centre) * inverse
+    for k in range(NODES):
+        rules.moments[2 * k + odd][r] = atoms.total_of(sums[k])
+
+
+cdef void pose_rule(Frame frame, Rules* rules, Py_ssize_t r) noexcept nogil:
+    """Give rule r the band's moments and limits."""
+    sum_powers(frame, rules, r, False)
+    sum_powers(frame, rules, r, True)
+    cdef double edge = elementary.from_bits(elementary.to_bits(frame.band.positions[0]) >> 52 << 52)
+    cdef double near = (0.7 * edge - frame.centre) / frame.radius
+    cdef double far = (2.3 * edge - frame.centre) / frame.radius
     rules.least[r], rules.most[r] = min(near, far), max(near, far)
 
 

@@ -69,7 +69,7 @@ cdef enum:
 
 
 # Atoms whose positions share a sign and an exponent. Both arrays are padded to a multiple of
-# PARTS with weightless copies of an atom, and PARTS more positions can be read.
+# PARTS with weightless copies of an atom.
 cdef struct Band:
     double* positions
     double* weights
