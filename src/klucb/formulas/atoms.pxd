@@ -18,6 +18,11 @@ cdef enum:
     MOMENTS = 16
 
 
+cdef inline Py_ssize_t blocks_for(Py_ssize_t size) noexcept nogil:
+    """The number of blocks of PARTS places that so many atoms take."""
+    return (size + PARTS - 1) // PARTS
+
+
 # What is kept exactly about the values, whatever becomes of their atoms.
 cdef struct Summary:
     Wide count
@@ -116,7 +121,7 @@ cdef inline Means means_at(
     cdef Py_ssize_t block, i
     for i in range(PARTS):
         logarithm[i] = uv[i] = vv[i] = 0
-    for block in range((view.size + PARTS - 1) // PARTS):
+    for block in range(blocks_for(view.size)):
         for i in range(PARTS):
             weight = weights[block * PARTS + i]
             gap = side * positions[block * PARTS + i]

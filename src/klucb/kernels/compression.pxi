@@ -59,10 +59,6 @@ cdef inline const double* weights_from(const Band* band, Py_ssize_t start) noexc
     return &ONES_THEN_ZEROS[max(start + PARTS - band.size, 0)]
 
 
-cdef inline Py_ssize_t blocks_in(const Band* band) noexcept nogil:
-    return (band.size + PARTS - 1) // PARTS
-
-
 cdef inline bint begins_with_a_repeat(const Band* band) noexcept nogil:
     """Whether two of the first FEW + 1 atoms are equal."""
     cdef Py_ssize_t i, j, repeats = 0
@@ -80,7 +76,7 @@ cdef inline double weigh(const Band* band, double position, double* following) n
     cdef Py_ssize_t block, i
     for i in range(PARTS):
         mass[i], greater[i] = 0, INFINITY
-    for block in range(blocks_in(band)):
+    for block in range(atoms.blocks_for(band.size)):
         weights = weights_from(band, block * PARTS)
         for i in range(PARTS):
             x = band.positions[block * PARTS + i]
@@ -125,7 +121,7 @@ cdef inline Frame frame_of(Band* band) noexcept nogil:
     cdef Py_ssize_t block, i
     for i in range(PARTS):
         mass[i] = offset[i] = reach[i] = 0
-    for block in range(blocks_in(band)):
+    for block in range(atoms.blocks_for(band.size)):
         weights = weights_from(band, block * PARTS)
         for i in range(PARTS):
             x = band.positions[block * PARTS + i] - origin
@@ -145,7 +141,7 @@ cdef inline void sum_powers(Frame frame, Rules* rules, Py_ssize_t r, bint odd) n
     cdef double x, power, inverse = 1 / frame.radius
     cdef Py_ssize_t block, i, k
     memset(sums, 0, sizeof(sums))
-    for block in range(blocks_in(frame.band)):
+    for block in range(atoms.blocks_for(frame.band.size)):
         weights = weights_from(frame.band, block * PARTS)
         for i in range(PARTS):
             x = (positions[block * PARTS + i] - frame.centre) * inverse
@@ -177,7 +173,7 @@ cdef void replace_by_rules(const Frame* frames, Py_ssize_t n) noexcept nogil:
         rules.moments[0][r] = 1  # an idle rule is of a single atom
     for r in range(n):
         pose_rule(frames[r], &rules, r)
-    find_rules(&rules, (n + LANES // 4 - 1) & -(LANES // 4))  # whole vectors
+    find_rules(&rules, whole_vectors(n))
     for r in range(n):
         band = frames[r].band
         band.size = <Py_ssize_t>rules.size[r]

@@ -15,6 +15,11 @@ cdef extern from *:
     enum: LANES "KLUCB_LANES"  # four vectors' worth; setup.py defines it
 
 
+cdef inline Py_ssize_t whole_vectors(Py_ssize_t n) noexcept nogil:
+    """n rounded up to fill its last vector."""
+    return n + (-n & (LANES // 4 - 1))
+
+
 cdef struct Group:
     double x[LANES]
     double y[LANES]
@@ -125,7 +130,7 @@ cdef inline void retry(Posterior posterior, const Batch* batch, Failed* failed) 
     cdef Py_ssize_t i, n
     while failed.size:
         n, failed.size = failed.size, 0
-        for i in range(n if n < 3 else n + (-n & (LANES // 4 - 1))):  # whole vectors
+        for i in range(n if n < 3 else whole_vectors(n)):
             own = variates.lane(stream, failed.places[i])
             group.out[i] = posterior(group.x[i], group.y[i], group.parameter[i], &own, False)
         for i in range(n):
