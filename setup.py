@@ -38,7 +38,7 @@ class BuildExtensions(build_ext):
     def build_extensions(self) -> None:
         kind = "msvc" if self.compiler.compiler_type == "msvc" else "unix"
         self.parallel = self.parallel or os.cpu_count()
-        common, for_kernels = list(COMMON[kind]), []
+        common, for_kernels, for_avx2 = list(COMMON[kind]), [], []
         if kind == "unix" and b"Free Software Foundation" in subprocess.check_output(
             [*self.compiler.compiler_so, "--version"]
         ):
@@ -47,6 +47,8 @@ class BuildExtensions(build_ext):
             # It would fuse two rounds of a sum into a scalar loop, and merge whole functions
             # until their loops run out of registers.
             for_kernels = ["-fno-loop-unroll-and-jam", "-fno-inline-functions-called-once"]
+            # Interleaving a formula's chains pays with AVX2, but slows the AVX-512 divergence.
+            for_avx2 = ["-fschedule-insns", "-fsched-pressure"]
         for extension in self.extensions:
             extension.extra_compile_args = list(common)
             if kind == "unix":
@@ -54,6 +56,8 @@ class BuildExtensions(build_ext):
             if extension.name in KERNELS:
                 lanes, flags = KERNELS[extension.name]
                 extension.extra_compile_args += for_kernels
+                if extension.name.endswith("avx2"):
+                    extension.extra_compile_args += for_avx2
                 for flag in flags[kind]:  # a macOS build may be for Arm at the same time
                     extension.extra_compile_args += ["-Xarch_x86_64"] * MACOS + [flag]
                 extension.define_macros = [
