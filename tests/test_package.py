@@ -94,6 +94,8 @@ for name in "klBern klPoisson klExp klNegBin klucbBern klucbGauss".split():
 many = Empirical(np.outer(x, y[:110]).ravel())  # enough for four threads
 for sample in Empirical(x), Empirical(x[:99], y[:99]), Empirical(x, y), many:
     digest.update(np.array([sample.kinf(y[:50]), sample.upper(y[:50]), sample.lower(y[:50])]))
+for n in 9, 300, 5003:
+    digest.update(np.array(evaluate(x[:n], 0.5, rng.random(n))))
 print(klucb.SIMD, digest.hexdigest())
 """
 

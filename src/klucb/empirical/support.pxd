@@ -4,7 +4,7 @@
 cimport numpy as cnp
 
 from klucb.empirical.buffer cimport Atoms
-from klucb.formulas.atoms cimport Summary
+from klucb.formulas.atoms cimport Gaps, Summary
 from klucb.formulas.kinf cimport Bound
 
 
@@ -27,6 +27,7 @@ cdef void decay(Support* support, double factor) noexcept nogil
 cdef bint same(const Support* a, const Support* b) noexcept nogil
 
 cdef double mean(const Support* support) noexcept nogil
+cdef Gaps gaps_from(const Support* support, double side) noexcept nogil
 cdef double kinf(const Support* support, double mu, double* root) noexcept nogil
 cdef Bound bound(const Support* support, double side, double d, double* root) noexcept nogil
 cdef double end_of(const Support* support, double side, Bound found) noexcept nogil

@@ -174,7 +174,8 @@ cdef double mean(const Support* support) noexcept nogil:
     return clamp(rounded(summary.total) / rounded(summary.count), summary.least, summary.most)
 
 
-cdef inline Gaps gaps_from(const Support* support, double side) noexcept nogil:
+cdef Gaps gaps_from(const Support* support, double side) noexcept nogil:
+    """The sample as the kernels take it, seen from the top for side +1 and the bottom for -1."""
     cdef const Summary* summary = &support.summary
     cdef double end = support.high if side > 0 else support.low
     cdef double nearest = end - summary.most if side > 0 else summary.least - end

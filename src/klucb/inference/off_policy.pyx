@@ -8,10 +8,12 @@ from klucb._inputs cimport HUGE_INPUT, TINY_INPUT, as_number, doubles, new_vecto
 from klucb._table cimport line_up
 from klucb.empirical cimport support
 from klucb.empirical.support cimport Support, allocated
+from klucb.formulas.atoms cimport Gaps
+from klucb.formulas.betting cimport Bets, place_bets
 from klucb.formulas.elementary cimport LN2, clamp
 from klucb.formulas.double_double cimport rounded
 from klucb.inference.confidence cimport surprise_of
-from klucb.inference.least_mean cimport Bets, least_mean, place_bets
+from klucb.kernels.dispatch cimport routines
 
 import warnings
 from typing import NamedTuple
@@ -79,11 +81,16 @@ cdef int weigh(
     )
 
 
+cdef double least_mean(const Support* negatives, double surprise) noexcept nogil:
+    cdef Gaps values = support.gaps_from(negatives, 1)
+    return routines.least_mean(&values, &OPENING, surprise) if support.mean(negatives) < 0 else 0
+
+
 cdef object estimate(const Weighted* sums, double high, double surprise):
     cdef double earned = 0 - rounded(sums.earned.summary.total)
     cdef double weight = earned - rounded(sums.missed.summary.total)
-    cdef double lower = least_mean(&sums.earned, OPENING, surprise + LN2)
-    cdef double upper = 1 - least_mean(&sums.missed, OPENING, surprise + LN2)
+    cdef double lower = least_mean(&sums.earned, surprise + LN2)
+    cdef double upper = 1 - least_mean(&sums.missed, surprise + LN2)
     if lower > upper:
         warnings.warn(
             f"target / propensities averages {weight / rounded(sums.earned.summary.count):.3g}, "

@@ -4,6 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint16_t
 
 from klucb.formulas.atoms cimport Summary, Gaps
+from klucb.formulas.betting cimport Bets
 from klucb.formulas.family cimport Formulas
 from klucb.formulas.kinf cimport Bound
 from klucb.formulas.variates cimport Stream
@@ -89,6 +90,7 @@ cdef struct Routines:
     void (*shrink)(Band* bands, Py_ssize_t n) noexcept nogil
     double (*kinf)(const Gaps* gaps, double target, double rise, double* root) noexcept nogil
     Bound (*bound)(const Gaps* gaps, double d, double* root) noexcept nogil
+    double (*least_mean)(const Gaps* values, const Bets* opening, double surprise) noexcept nogil
 
 
 cdef inline Operand operand(const double* data, Py_ssize_t stride) noexcept nogil:

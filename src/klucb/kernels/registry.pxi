@@ -3,6 +3,7 @@
 from cpython.pycapsule cimport PyCapsule_New
 
 from klucb.formulas cimport bernoulli, binomial, gamma, gaussian, kinf, negative_binomial, poisson
+from klucb.formulas.betting cimport least_mean
 from klucb.kernels.interface cimport Compiled, Routines
 
 include "elementwise.pxi"
@@ -35,7 +36,7 @@ cdef bint poisson_loop(const Batch* batch) noexcept nogil:
 
 
 cdef Routines routines = Routines(
-    common_loop, all_within, coins, locate, classify, shrink, kinf.kinf, kinf.bound
+    common_loop, all_within, coins, locate, classify, shrink, kinf.kinf, kinf.bound, least_mean
 )
 cdef Compiled BERNOULLI = Compiled(bernoulli.formulas(), bernoulli_loop)
 cdef Compiled BINOMIAL = Compiled(binomial.formulas(), binomial_loop)

@@ -4,10 +4,8 @@
 # the mu at which an average of these over a grid of s reaches 1 / alpha. Working that average out
 # costs more than charging the best s its worst-case regret, but gives a higher bound.
 
-from klucb.empirical cimport support
-from klucb.empirical.support cimport Support
+from klucb.formulas.atoms cimport Gaps
 from klucb.formulas.elementary cimport at_least, exp, expm1, log, log1p, log_of, ratio
-from klucb.formulas.double_double cimport rounded
 
 cdef enum:
     BETS = 56  # ln s = -12, -11.5, ..., 15.5
@@ -33,30 +31,35 @@ cdef inline void place_bets(Bets* bets) noexcept nogil:
         bets.wealth[j] = log(bets.wealth[j] / total)
 
 
-cdef inline double least_mean(const Support* negatives, Bets bets, double surprise) noexcept nogil:
-    """The sample holds -x, on (-inf, 0]. `surprise` is ln(1 / alpha)."""
-    cdef double mean = -support.mean(negatives), count = rounded(negatives.summary.count)
-    if not mean > 0:
-        return 0
-    cdef double x, weight, s, total, slope, term, step, mu = 0
+cdef inline double least_mean(
+    const Gaps* values, const Bets* opening, double surprise
+) noexcept nogil:
+    """The values are the gaps to the top of (-inf, 0]. `surprise` is ln(1 / alpha)."""
+    cdef Bets bets = opening[0]
+    cdef double[BETS] terms, slopes
+    cdef double mean = values.mean, count = values.count
+    cdef double x, weight, total, slope, step, mu = 0
     cdef Py_ssize_t i, j
-    for i in range(negatives.atoms.size):
-        x, weight = negatives.atoms.positions[i], negatives.atoms.weights[i]
+    for i in range(values.size):
+        x, weight = values.positions[i], values.weights[i]
         for j in range(BETS):
             bets.wealth[j] += weight * log_of(ratio(bets.shift[j] + x, bets.shift[j] + mean))
 
     # Start where the best bet reaches 1 / alpha by itself. The logarithm of the average is convex
     # and falls with mu, so Newton's steps rise to the root, and each of them is a valid bound.
     for j in range(BETS):
-        step = (bets.shift[j] + mean) * expm1((bets.wealth[j] - surprise) / count)
-        mu = at_least(mean + step, mu)
+        terms[j] = (bets.shift[j] + mean) * expm1((bets.wealth[j] - surprise) / count)
+    for j in range(BETS):
+        mu = at_least(mean + terms[j], mu)
     for _ in range(MOST_STEPS):
-        total = slope = 0
         for j in range(BETS):
-            s = bets.shift[j] + mu
-            term = exp(bets.wealth[j] + count * log1p((mean - mu) / s) - surprise)
-            total += term
-            slope += term / s
+            x = bets.shift[j] + mu
+            terms[j] = exp(bets.wealth[j] + count * log1p((mean - mu) / x) - surprise)
+            slopes[j] = terms[j] / x
+        total = slope = 0
+        for j in range(BETS):  # apart, as sums in a fixed order would keep the loop above scalar
+            total += terms[j]
+            slope += slopes[j]
         step = at_least(log(total) * total / (count * slope), 0)
         mu += step
         if step <= 1e-6 * (mean - mu):
