@@ -7,7 +7,19 @@ from hypothesis import strategies as st
 from model import FAMILIES, INDEX_RULES, POSTERIORS, RULES
 from scipy import stats
 
-from klucb import IMED, KLUCB, MED, Bandit, Bernoulli, Gaussian, Thompson, Window, simulate, trace
+from klucb import (
+    IMED,
+    KLUCB,
+    MED,
+    Bandit,
+    Bernoulli,
+    Gamma,
+    Gaussian,
+    NegativeBinomial,
+    Thompson,
+    simulate,
+    trace,
+)
 
 
 def pulls(bandit, policy, horizon, runs, **options):
@@ -33,6 +45,14 @@ def test_an_index_policy_makes_the_very_same_choices(rule, family, means, seed):
     slow = stepwise(type(quick))(0, family, **getattr(RULES[rule], "keywords", {}))
     runs = [trace(Bandit(means, family), policy, 15_000, rng=seed) for policy in (quick, slow)]
     assert np.array_equal(runs[0].arms, runs[1].arms)
+
+
+@pytest.mark.parametrize("family", [Gamma(shape=0.02), NegativeBinomial(r=0.02)], ids=repr)
+@pytest.mark.parametrize("kind", [KLUCB, IMED])
+def test_the_choices_are_the_same_where_the_divergence_is_not_convex(kind, family):
+    policies = {"quick": kind(0, family), "slow": stepwise(kind)(0, family)}
+    result = simulate(Bandit([1, 30], family), policies, 4000, 500, rng=0, times=range(500, 4000))
+    np.testing.assert_equal(*result.regret.values())
 
 
 @pytest.mark.parametrize("kind", [KLUCB, IMED])
@@ -80,5 +100,5 @@ def test_med_keeps_its_law(floor):
 def test_a_randomised_policy_keeps_its_regret(kind):
     bandit = Bandit([0.5, 0.42, 0.3])
     quick = pulls(bandit, kind(), 5000, 600, rng=4)
-    slow = pulls(bandit, kind(forget=Window(5000)), 5000, 600, rng=4)  # it takes no leads
+    slow = pulls(bandit, stepwise(kind)(), 5000, 600, rng=4)
     assert stats.wilcoxon(quick[:, 0], slow[:, 0]).pvalue > 1e-3

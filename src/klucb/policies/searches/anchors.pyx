@@ -22,7 +22,7 @@ from klucb.policies.searches.tournament cimport (
 )
 
 cdef enum:
-    FEW = 24  # so few arms are quicker to scan than to search when the best mean jumps
+    SEVERAL = 24  # so few arms are quicker to scan than to search when the best mean jumps
 
 
 # A search under way.
@@ -79,7 +79,7 @@ cdef class Anchors(Tournament):
         take_winner(a, b, b_wins, order == ALIKE)
 
     cdef int anywhere(self, Stream* stream) except -1 nogil:
-        if self.table.n_available < self.table.n_enabled <= FEW:
+        if self.table.n_available < self.table.n_enabled <= SEVERAL:
             return NOBODY
         if only_leader_pulled(self):
             self.forget(self.leader)
@@ -110,8 +110,8 @@ cdef class Anchors(Tournament):
         return self.tied_arm(progress.nodes[i], rank)
 
     cdef void extend(self, const int* arms, Lead* lead) noexcept nogil:
-        """With the best mean, the leader's index is its penalty. A rival's evidence is convex in
-        the best mean, so a tangent tells how far that may fall.
+        """With the best mean, the leader's index is its penalty. The slope of a rival's evidence in
+        the best mean tells how far that may fall.
         """
         cdef const Arm* entries = self.table.arms
         cdef double count = entries[self.leader].count, best = entries[self.leader].mean
@@ -138,6 +138,8 @@ cdef class Anchors(Tournament):
             steepness = entries[arm].count * (best - entries[arm].mean)
             if arm != self.leader and (slacks[arm] - rise) * variance < fall * steepness:
                 fall = (slacks[arm] - rise) * variance / steepness
+        if fall > 0 and self.model.convex:  # a slope can then grow as the variance falls
+            fall *= self.model.variance_at(best - fall) / variance
         if fall > 0:
             lead.rounds, lead.least_mean = <int64_t>rounds, best - fall + 1e-15 * fabs(best)
 
@@ -148,7 +150,7 @@ cdef class Anchors(Tournament):
         cdef double best = best_mean(self.table, arms, n)
         cdef Py_ssize_t i
         self.catch_up(False)
-        if n <= FEW:
+        if n <= SEVERAL:
             weigh_few(self, arms, n, best)
         else:
             self.model.evidences(arms, n, best, self.scores)
