@@ -6,7 +6,9 @@ from klucb.arms.table cimport Belief
 
 
 cdef class Memory:
-    cdef bint drifts  # every record changes the count of every arm
+    cdef double fading  # these two are as in `Model`
+    cdef bint slides
+    cdef bint explores  # `forced` can name an arm
 
     cdef int grow(self, Py_ssize_t n_arms) except -1
     cdef int record(self, Model model, Py_ssize_t arm, double reward, double weight) except -1 nogil

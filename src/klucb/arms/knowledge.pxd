@@ -53,6 +53,8 @@ cdef inline bint is_plain(Knowledge self, double total) noexcept nogil:
 cdef inline int learn(Knowledge self, Py_ssize_t arm, double reward, double weight) except -1 nogil:
     if is_plain(self, weight * reward):
         return self.observed.record(arm, reward, weight)
+    if weight > 0 and self.forgets and not (self.fits | self.minds_zeros):
+        return self.memory.record(self.observed, arm, reward, weight)
     return self.record(arm, reward, weight)
 
 
@@ -61,6 +63,6 @@ cdef inline int review(Knowledge self) except -1 nogil:
     return self.update_judged() if self.apart else 0
 
 
-cdef inline bint takes_runs(Knowledge self) noexcept nogil:
-    """Whether a new count and total can stand for a run of records."""
-    return self.judged.by_mean and not (self.forgets or self.apart)
+cdef inline bint allows_leads(Knowledge self) noexcept nogil:
+    """Whether an arm's own count and total are all that the rule sees of it."""
+    return self.judged.by_mean and not self.apart

@@ -64,7 +64,7 @@ cdef class Knowledge:
             if not isinstance(forget, Forgetting):
                 raise TypeError(f"forget must be a Window, Discount or Restart, got {forget!r}")
             self.memory, self.forgets = (<Forgetting>forget).start(self.observed), True
-            self.judged.drifts = self.memory.drifts
+            self.judged.fading, self.judged.slides = self.memory.fading, self.memory.slides
         self.hooked, self.minds_zeros = self.forgets or self.fits, self.judged.sticks_at_zero
 
     cdef Knowledge blank(self):

@@ -1,7 +1,7 @@
 """The model of a parametric family, under which a count and a mean describe an arm."""
 
 cimport cython
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 
 from klucb._core cimport Parametric
 from klucb.arms.model cimport Growth
@@ -70,7 +70,10 @@ cdef class Means(Model):
         return variance(&self.traits, mean)
 
     cdef Growth growth(self, Py_ssize_t arm, double d) noexcept nogil:
-        return growth_at(&self.traits, self.storage.arms[arm].mean, self.upper(arm, d))
+        return self.growth_at(arm, self.upper(arm, d))
+
+    cdef Growth growth_at(self, Py_ssize_t arm, double upper) noexcept nogil:
+        return growth_between(&self.traits, self.storage.arms[arm].mean, upper)
 
     cdef void growths(
         self, const int* arms, Py_ssize_t n, double* levels, Growth* out
@@ -78,30 +81,34 @@ cdef class Means(Model):
         cdef Py_ssize_t i
         self.uppers(arms, n, levels)
         for i in range(n):
-            out[i] = growth_at(&self.traits, self.storage.arms[arms[i]].mean, levels[i])
+            out[i] = self.growth_at(arms[i], levels[i])
 
     cdef bint surely_reaches(self, Py_ssize_t arm, double delta, double y) noexcept nogil:
-        return within_chord(
+        return within_reach(
             &self.traits, self.storage.arms[arm].mean, count_of(&self.storage, arm), delta, y
         )
 
     cdef bint surely_falls_short(self, Py_ssize_t arm, double delta, double y) noexcept nogil:
-        """By Jensen's inequality on the integral of `within_chord`."""
+        """By Gauss's rule on the integral of `within_reach`, which errs on the low side."""
         cdef double mean = self.storage.arms[arm].mean
         cdef double gain = y - mean - ROUNDING * fabs(y)
-        cdef double middle = variance(&self.traits, mean + gain * (2.0 / 3))
-        return (gain > 0) & (middle > LEAST_VARIANCE) & (
-            count_of(&self.storage, arm) * (gain * gain) > 2.000001 * delta * middle
+        cdef double near = variance(&self.traits, mean + gain * 0.35505102572168)
+        cdef double far = variance(&self.traits, mean + gain * 0.84494897427832)
+        cdef double left = count_of(&self.storage, arm) * (gain * gain) * (
+            0.181958 * far + 0.318041 * near
+        )
+        return (gain > 0) & (min(near, far) > LEAST_VARIANCE) & (
+            delta * (near * far) < left < INFINITY
         )
 
     cdef double mean_reaching(self, double d, double y) noexcept nogil:
-        """Solves the chord's inequality for the mean, with the variance at a first guess."""
+        """Solves for the mean, with 1 / V replaced by its chord from a first guess."""
         cdef double far = variance(&self.traits, y)
         cdef double near = variance(&self.traits, y - sqrt(2 * d * far))
         cdef double mean = y - sqrt(5.99999 * d * (near * far) / (far + 2 * near))
-        if not within_chord(&self.traits, mean, 1, d, y):
+        if not within_reach(&self.traits, mean, 1, d, y):
             mean = y - sqrt(1.99 * d * min(near, far))
-            if not within_chord(&self.traits, mean, 1, d, y):
+            if not within_reach(&self.traits, mean, 1, d, y):
                 mean = y
         return mean + 4 * ROUNDING * fabs(mean) + 1e-300
 
@@ -117,7 +124,7 @@ cdef inline void run_loop(
     self.loop(&batch)
 
 
-cdef inline Growth growth_at(const Traits* traits, double mean, double upper) noexcept nogil:
+cdef inline Growth growth_between(const Traits* traits, double mean, double upper) noexcept nogil:
     """The slope is V(upper) / gain, and its logarithm's derivative is quadratic - V(mean) / gain^2.
     They are arranged here so that no square underflows.
     """
@@ -133,17 +140,18 @@ cdef inline Growth growth_at(const Traits* traits, double mean, double upper) no
     return Growth(upper, slope, max(slowing - traits.quadratic, traits.quadratic))
 
 
-cdef inline bint within_chord(
+cdef inline bint within_reach(
     const Traits* traits, double mean, double count, double delta, double y
 ) noexcept nogil:
     """Whether count kl(mean, y) < delta can be shown without a logarithm.
 
-    kl is the integral of (u - mean) / V(u), and 1 / V is convex, so its chord bounds it.
+    kl is the integral of (u - mean) / V(u). The fourth derivative of 1 / V is positive, so
+    Lobatto's rule on three points errs on the high side.
     """
     cdef double gain = y - mean + ROUNDING * fabs(y)
     cdef double near = variance(traits, mean)
+    cdef double middle = variance(traits, mean + 0.6 * gain)
     cdef double far = variance(traits, y)
-    return (gain < 0) | (
-        (far > LEAST_VARIANCE) & (near > LEAST_VARIANCE)
-        & (count * (gain * gain) * (far + 2 * near) < 5.999999 * delta * (near * far))
-    )
+    cdef double left = count * (gain * gain) * ((2 * far + 9 * near) * middle + 25 * (near * far))
+    cdef double right = 71.99999 * delta * (near * far * middle)
+    return (gain < 0) | (min(near, far) > LEAST_VARIANCE) & (left < right) & (right < INFINITY)

@@ -1,7 +1,7 @@
 # What an arm's rewards say about its mean. means.pyx and samples.pyx are the two kinds.
 
 from klucb._core cimport Family, Parametric
-from klucb.arms.table cimport Arm, Table
+from klucb.arms.table cimport Arm, Table, tally
 from klucb.empirical.support cimport Support
 
 
@@ -36,7 +36,8 @@ cdef class Model:
     cdef bint convex  # an upper bound can be convex in d
     cdef bint sticks_at_zero  # a mean of 0 has an upper bound of 0
     cdef bint has_prior
-    cdef bint drifts  # it is discounted all the time
+    cdef double fading  # the share of every count that a discount takes at each pull
+    cdef bint slides  # each pull pushes an old one out of a window
 
     # Learning.
     cdef int reserve(self, Py_ssize_t n_arms) except -1 nogil
@@ -49,7 +50,6 @@ cdef class Model:
         self, Py_ssize_t arm, const double* values, const double* weights, Py_ssize_t n
     ) except -1 nogil
     cdef void decay(self, double factor) noexcept nogil
-    cdef void discount(self, double factor) noexcept nogil
     cdef int absorb(self, Py_ssize_t arm, Model other) except -1 nogil
 
     # Copying.
@@ -73,12 +73,26 @@ cdef class Model:
     cdef double variance_at(self, double mean) noexcept nogil
     cdef bint alike(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil
     cdef Growth growth(self, Py_ssize_t arm, double d) noexcept nogil
+    cdef Growth growth_at(self, Py_ssize_t arm, double upper) noexcept nogil
     cdef void growths(
         self, const int* arms, Py_ssize_t n, double* levels, Growth* out
     ) noexcept nogil
     cdef bint surely_reaches(self, Py_ssize_t arm, double delta, double y) noexcept nogil
     cdef bint surely_falls_short(self, Py_ssize_t arm, double delta, double y) noexcept nogil
     cdef double mean_reaching(self, double d, double y) noexcept nogil
+
+
+cdef inline int observe(Model model, Py_ssize_t arm, double reward, double weight) except -1 nogil:
+    """`model.record`, without the call if the table is all that it keeps."""
+    if not (model.by_mean and weight > 0):
+        return model.record(arm, reward, weight)
+    tally(&model.storage, arm, weight, weight * reward)
+    return 0
+
+
+cdef inline bint is_concave(Model model) noexcept nogil:
+    """Whether a bound is concave in d, and kl convex in its second mean, with known slopes."""
+    return model.by_mean and not model.convex
 
 
 cdef inline Dominance dominance(Model model, Py_ssize_t a, Py_ssize_t b) noexcept nogil:

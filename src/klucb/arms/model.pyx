@@ -9,9 +9,6 @@ from klucb.arms.table cimport CHANGED, VIRTUAL, count_of, tally, total_of, touch
 
 import numpy as np
 
-cdef extern from *:
-    const double LEAST_SCALE "1e-8"  # below it, an inflated weight times a square could overflow
-
 
 cdef class Model:
     def __cinit__(self, Family family not None):
@@ -86,15 +83,6 @@ cdef class Model:
                 entry.count, entry.total, entry.mean = 0, 0, INFINITY
                 table.n_unplayed += 1
         table.all_touched = True
-
-    cdef void discount(self, double factor) noexcept nogil:
-        """The same in constant time, by way of the table's scale. It marks no arm as changed."""
-        if self.table.scale * factor < LEAST_SCALE:
-            self.decay(factor)
-        else:
-            self.table.pulls *= factor
-            self.table.scale *= factor
-            self.table.inflation = 1 / self.table.scale
 
     cdef int absorb(self, Py_ssize_t arm, Model other) except -1 nogil:
         """Add what a model of the same family knows of a played arm."""
@@ -173,6 +161,10 @@ cdef class Model:
         return False
 
     cdef Growth growth(self, Py_ssize_t arm, double d) noexcept nogil:
+        return Growth(NAN, NAN, NAN)
+
+    cdef Growth growth_at(self, Py_ssize_t arm, double upper) noexcept nogil:
+        """The same for the d that has this bound, if the model is `by_mean`."""
         return Growth(NAN, NAN, NAN)
 
     cdef void growths(

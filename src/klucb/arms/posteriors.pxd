@@ -15,5 +15,5 @@ cdef class Posteriors:
     cdef void draw(
         self, const int* arms, Py_ssize_t n, double* out, Stream* stream, bint only_best=*
     ) noexcept nogil
-    cdef Density density_of(self, Py_ssize_t arm) noexcept nogil
+    cdef Density density_of(self, Py_ssize_t arm, double scale) noexcept nogil
     cdef Density worst_density(self, double count, double least_mean) noexcept nogil

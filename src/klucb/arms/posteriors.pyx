@@ -60,11 +60,11 @@ cdef class Posteriors:
                     best = max(best, out[i] * only_best)
             arms, out, n = arms + batch.size, out + batch.size, n - batch.size
 
-    cdef Density density_of(self, Py_ssize_t arm) noexcept nogil:
-        """That of the arm's draws."""
+    cdef Density density_of(self, Py_ssize_t arm, double scale) noexcept nogil:
+        """That of the arm's draws, at this scale of the table."""
         cdef double own = not self.model.has_prior
         return density_at(
-            self, count_of(self.model.table, arm), self.model.table.arms[arm].mean,
+            self, self.model.table.arms[arm].count * scale, self.model.table.arms[arm].mean,
             own * self.own_total, own * self.own_shortfall,
         )
 

@@ -99,6 +99,21 @@ cdef inline void touch(Table* table, Py_ssize_t arm, uint32_t flag) noexcept nog
     table.arms[arm].flags |= flag
 
 
+cdef inline bint only_changed(const Table* table, Py_ssize_t arm) noexcept nogil:
+    """Whether this arm's statistics have changed since the reader last looked, and nothing else."""
+    return table.n_touched == 1 and table.touched[0] == arm and not table.all_touched and (
+        table.arms[arm].flags == CHANGED
+    )
+
+
+cdef inline bint take_only_change(Table* table, Py_ssize_t arm) noexcept nogil:
+    """The same, and if so the reader has now looked."""
+    if not only_changed(table, arm):
+        return False
+    table.arms[arm].flags = table.n_touched = 0
+    return True
+
+
 cdef inline void set_flag(Table* table, Py_ssize_t arm, uint32_t flag, bint on) noexcept nogil:
     """Set or clear MASKED or DISABLED."""
     table.n_available -= is_available(table, arm)

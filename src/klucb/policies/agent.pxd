@@ -16,6 +16,9 @@ cdef struct Lead:
     double least_mean
     double count
     double total
+    # The agent's own.
+    double least_scale  # under a discount, it ends when the table's scale falls below this
+    bint due  # if it runs its course, a random event follows
 
 
 cdef class Agent:
@@ -55,6 +58,7 @@ cdef class Agent:
     cdef int batch(self, Py_ssize_t size, Py_ssize_t* arms) except -1 nogil
     cdef int lead(self, Lead* lead) except -1 nogil
     cdef void record_run(self, const Lead* lead) noexcept nogil
+    cdef int64_t stay(self, Lead* lead, const double* rewards, int64_t n) except -1 nogil
     cdef int warm_up(self) except -1 nogil
 
 

@@ -93,13 +93,20 @@ cdef class Agent:
         """Choose, and tell for how long the choice stands.
 
         With one round, only `arm` is set: `record` its reward. With more, follow the lead to its
-        end and call `record_run` before choosing again.
+        end and call `record_run` before choosing again. If the agent forgets, call `stay` instead.
         """
         lead.arm, lead.rounds = self.choose(), 1
         return 0
 
     cdef void record_run(self, const Lead* lead) noexcept nogil:
         """Take in the count and total that a lead has reached, at its end or on the way."""
+
+    cdef int64_t stay(self, Lead* lead, const double* rewards, int64_t n) except -1 nogil:
+        """Record up to n > 0 rewards of the lead's arm, for as long as the policy chooses it again.
+
+        Gives how many it took, and leaves the next choice in the lead.
+        """
+        raise NotImplementedError
 
     cdef int warm_up(self) except -1 nogil:
         """Do now the work that the next choice would otherwise have to. It draws nothing."""

@@ -16,6 +16,7 @@ cdef class Chooser(Agent):
     cdef Table* table  # as the rule sees it
     cdef int* listed  # the distinct candidates of the current call
     cdef Py_ssize_t capacity
+    cdef bint explores  # forgetting can force a choice
     cdef bint all_listed  # `listed` holds every arm, in order
     cdef Chooser spare  # an idle copy, for the next call that runs the user's code
     cdef Referee referee  # once an answer has been asked for

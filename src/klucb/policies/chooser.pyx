@@ -3,9 +3,10 @@
 cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
-from klucb.arms.knowledge cimport is_plain, learn, review, takes_runs
+from klucb.arms.knowledge cimport allows_leads, is_plain, learn, review
 from klucb.arms cimport table as tables
 from klucb.arms.table cimport (
     MASKED, Belief, count_of, is_available, list_available, list_distinct, resized, set_flag,
@@ -13,7 +14,7 @@ from klucb.arms.table cimport (
 from klucb.formulas.variates cimport Stream
 from klucb.policies.agent cimport Lead
 from klucb.policies.batches cimport EVERY_ARM, deal_unplayed, mask_all, narrow, spread_by_index
-from klucb.policies.searches.scan cimport NOBODY, highest, spend
+from klucb.policies.searches.scan cimport FEW, NOBODY, highest, spend, stands
 
 cdef enum:
     SHORT_RANKING = 64
@@ -31,7 +32,8 @@ cdef class Chooser(Agent):
         self.search = self.rule.search() or Search(self.rule)
         self.family = knowledge.judged.family
         self.calls_python, self.forgets = self.rule.calls_python, knowledge.forgets
-        self.discounts = knowledge.judged.drifts
+        self.discounts = knowledge.judged.fading > 0
+        self.explores = knowledge.forgets and knowledge.memory.explores
         self.knows_propensities = self.search.knows_propensities
         self.grow(0)
 
@@ -66,6 +68,8 @@ cdef class Chooser(Agent):
         if self.capacity < self.table.capacity:
             self.listed = <int*>resized(self.listed, (self.table.capacity + 1) * sizeof(int))
             self.capacity = self.table.capacity
+        if n_arms > FEW and self.search.successor is not None:
+            self.search, self.table.all_touched = self.search.successor, True
         self.search.grow(n_arms)
         self.all_listed = False
         return self.knowledge.grow(n_arms)
@@ -190,7 +194,7 @@ cdef class Chooser(Agent):
                 self.table.pulls = pulls
         elif dealt < size:
             self.search.draw_many(self.listed, played, &self.stream, size - dealt, arms + dealt)
-        if self.forgets:
+        if self.explores:
             for i in range(size):
                 if forced_arm(self, n, i) != NOBODY:
                     arms[i] = forced_arm(self, n, i)
@@ -198,14 +202,7 @@ cdef class Chooser(Agent):
 
     cdef int lead(self, Lead* lead) except -1 nogil:
         cdef Table* table = self.table
-        lead.rounds = 1
-        if not takes_runs(self.knowledge) or table.n_unplayed or (
-            table.n_available < table.n_arms or table.pulls > 1e15
-        ):
-            lead.arm = self.choose()
-            return 0
-        list_all(self)
-        self.search.lead(self.listed, &self.stream, lead)
+        seek_lead(self, lead, forced_arm(self, EVERY_ARM, 0))
         if lead.rounds > 1:
             lead.count, lead.total = table.arms[lead.arm].count, table.arms[lead.arm].total
             # An index must see the same bits as after single pulls, which takes whole counts.
@@ -215,6 +212,22 @@ cdef class Chooser(Agent):
 
     cdef void record_run(self, const Lead* lead) noexcept nogil:
         self.knowledge.observed.assign(lead.arm, lead.count, lead.total)
+
+    cdef int64_t stay(self, Lead* lead, const double* rewards, int64_t n) except -1 nogil:
+        cdef Py_ssize_t arm = lead.arm
+        cdef int64_t taken = 0
+        cdef int forced
+        while taken < n and lead.arm == arm:
+            learn(self.knowledge, arm, rewards[taken], 1)
+            taken += 1
+            lead.rounds -= 1
+            forced = forced_arm(self, EVERY_ARM, 0)
+            if not (
+                lead.rounds and forced == NOBODY and allows_leads(self.knowledge)
+                and stands(self.table, arm, lead.least_mean, lead.least_scale)
+            ):
+                seek_lead(self, lead, forced)
+        return taken
 
     cdef int warm_up(self) except -1 nogil:
         cdef Stream stream = self.stream
@@ -254,6 +267,18 @@ cdef inline Py_ssize_t begin(
     return list_distinct(self.table, candidates, n, self.listed)
 
 
+cdef inline int seek_lead(Chooser self, Lead* lead, int forced) except -1 nogil:
+    cdef const Table* table = self.table
+    lead.rounds = 1
+    if forced != NOBODY or not allows_leads(self.knowledge) or table.n_unplayed or (
+        table.n_available < table.n_arms or table.pulls > 1e15
+    ):
+        lead.arm, lead.due = self.choose(), False
+        return 0
+    list_all(self)
+    return self.search.lead(self.listed, &self.stream, lead)
+
+
 cdef inline bint is_whole(double count) noexcept nogil:
     return count == <long long>count
 
@@ -282,7 +307,7 @@ cdef inline double cost_of_pick(Chooser self, Py_ssize_t n) noexcept nogil:
 
 cdef inline int forced_arm(Chooser self, Py_ssize_t n, Py_ssize_t ahead) noexcept nogil:
     """The candidate that forgetting must explore so many rounds from now, or NOBODY."""
-    if not self.forgets:
+    if not self.explores:
         return NOBODY
     cdef Py_ssize_t arm = self.knowledge.memory.forced(self.knowledge.observed, ahead)
     if arm < 0 or not is_available(self.table, arm):

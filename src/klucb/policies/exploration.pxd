@@ -1,4 +1,5 @@
-from klucb.arms.table cimport Belief
+from klucb.arms.table cimport Belief, Table
+from klucb.formulas.elementary cimport log
 
 
 # The moment of a choice.
@@ -30,3 +31,7 @@ cdef class Exploration:
 
 
 cdef Exploration named_exploration(object name, object loglog, object horizon)
+
+
+cdef inline Now now_at(Exploration exploration, const Table* table, double t) noexcept nogil:
+    return Now(t, log(t), exploration.breadth(table.n_enabled), &table.belief)

@@ -10,7 +10,7 @@ cdef tuple NAMES = ("log", "plus", "plusplus", "moss")
 
 
 cdef class Exploration:
-    """Delta must not fall with t, and must not rise with the count."""
+    """Delta must not fall with t or rise with the count N, and delta / N is convex in 1 / N."""
 
     cdef Level level(self, const Now* now, double count) noexcept nogil:
         return Level(NAN, NAN, NAN, NAN)

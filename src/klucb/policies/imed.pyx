@@ -2,12 +2,15 @@
 
 cimport cython
 
+from klucb.arms.model cimport is_concave
 from klucb.arms.table cimport BLOCK, best_mean, count_of
 from klucb.formulas.elementary cimport log_of, wide_ratio
 from klucb.formulas.variates cimport Stream
 from klucb.policies.base cimport Policy
 from klucb.policies.rule cimport Rule
 from klucb.policies.searches.anchors cimport new_anchors
+from klucb.policies.searches.scan cimport Search
+from klucb.policies.searches.slacks cimport new_slacks
 
 from klucb.families import Bernoulli
 
@@ -41,7 +44,10 @@ cdef class MinimumDivergence(Rule):
         return 0
 
     cdef object search(self):
-        return None if self.model.drifts else new_anchors(self, penalty)
+        search = Search(self) if self.model.fading else new_anchors(self, penalty)
+        if (self.model.fading or self.model.slides) and is_concave(self.model):
+            return new_slacks(self, penalty, search)
+        return search
 
 
 cdef class IMED(Policy):

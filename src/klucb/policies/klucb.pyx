@@ -3,12 +3,12 @@
 cimport cython
 
 from klucb.arms.table cimport count_of
-from klucb.formulas.elementary cimport log
 from klucb.formulas.variates cimport Stream
 from klucb.policies.base cimport Policy
-from klucb.policies.exploration cimport named_exploration
+from klucb.policies.exploration cimport named_exploration, now_at
 from klucb.policies.searches.kinetic cimport Kinetic
 from klucb.policies.searches.shortlist cimport Shortlist
+from klucb.policies.searches.tangents cimport Tangents
 
 from klucb.families import Bernoulli
 
@@ -36,16 +36,18 @@ cdef class UpperBound(Rule):
 
     cdef Now moment(self, const int* arms, Py_ssize_t n) noexcept nogil:
         """The moment of a choice among these arms."""
-        cdef double t = 1 + self.table.pulls
-        return Now(t, log(t), self.exploration.breadth(self.table.n_enabled), &self.table.belief)
+        return now_at(self.exploration, self.table, 1 + self.table.pulls)
 
     cdef dict settings(self):
         return self.exploration.settings()
 
     cdef object search(self):
-        if self.calls_python:
+        if self.calls_python or self.model.fading and self.model.has_prior:  # every mean moves
             return None
-        return (Shortlist if self.model.drifts else Kinetic)(self, self.exploration)
+        search = (Shortlist if self.model.fading else Kinetic)(self, self.exploration)
+        if self.model.fading or self.model.slides and self.model.by_mean:
+            return Tangents(self, self.exploration, search)
+        return search
 
 
 @cython.internal

@@ -51,6 +51,7 @@ cdef class Run:
     cdef Py_ssize_t* chosen
     cdef double* rewards
     cdef bint takes_leads
+    cdef bint stays  # the policy forgets, so it must be shown every reward of a lead
     cdef bint direct  # the world is steady and nothing is logged, so its `play` can be skipped
     cdef Lead lead  # under way while it has rounds
 
@@ -94,7 +95,7 @@ cdef class Run:
             self.delay_cursor.stream = branch(stream, DELAYS)
         self.delayed, self.until = self.delay > 0 or self.delays is not None, plan.until or 0
         self.takes_leads = self.batch == 1 and not (self.delayed or self.until or world.slots)
-        self.direct = world.steady
+        self.stays, self.direct = agent.forgets and not agent.calls_python, world.steady
 
     def __dealloc__(self):
         free(self.chosen)
@@ -124,7 +125,7 @@ cdef class Run:
         cdef int64_t end = min(self.time + rounds, self.horizon)
         cdef Py_ssize_t i, size
         if self.takes_leads:
-            return self.play_promptly(end)
+            return self.play_stays(end) if self.stays else self.play_promptly(end)
         while self.time < end and self.answer < 0:
             size = min(self.batch, self.horizon - self.time)
             self.choose(size)
@@ -217,6 +218,24 @@ cdef class Run:
                 self.agent.record_run(lead)
         return 0
 
+    cdef int play_stays(self, int64_t end) except -1 nogil:
+        """The same for a policy that forgets, which is handed its arm's coming rewards."""
+        cdef Lead* lead = &self.lead
+        cdef Py_ssize_t arm
+        cdef int64_t n
+        cdef double reward
+        if self.time == 0:
+            self.agent.lead(lead)
+        while self.time < end:
+            arm = lead.arm
+            if self.direct:
+                n = min(self.look_ahead(arm), end - self.time)
+                self.use_up(arm, self.agent.stay(lead, self.world.cursors[arm].coming, n))
+            else:
+                reward = self.pull_one(arm)
+                self.agent.stay(lead, &reward, 1)
+        return 0
+
     cdef inline double pull_one(self, Py_ssize_t arm) except? -1 nogil:
         if self.direct:
             self.count_pulls(arm, 1)
@@ -225,20 +244,25 @@ cdef class Run:
         return self.rewards[0]
 
     cdef inline int follow_ahead(self) except -1 nogil:
-        """Follow the lead through the coming rewards, as far as the next record."""
         cdef Py_ssize_t arm = self.lead.arm
-        cdef Cursor* cursor = &self.world.cursors[arm]
-        if cursor.left == 0:
-            self.world.look_ahead(arm, 16 + self.pulls[arm] // 8)
-        cdef int64_t n = min(<int64_t>cursor.left, self.times[0] - self.time)
+        cdef int64_t n = self.look_ahead(arm)
         if self.world.source.gives_counts:
-            n = follow_counts(&self.lead, cursor.coming, n)
+            self.use_up(arm, follow_counts(&self.lead, self.world.cursors[arm].coming, n))
         else:
-            n = follow(&self.lead, cursor.coming, n)
+            self.use_up(arm, follow(&self.lead, self.world.cursors[arm].coming, n))
+        return 0
+
+    cdef inline int64_t look_ahead(self, Py_ssize_t arm) except -1 nogil:
+        """Have some of the arm's rewards ready. Gives how many, as far as the next record."""
+        if self.world.cursors[arm].left == 0:
+            self.world.look_ahead(arm, 16 + self.pulls[arm] // 8)
+        return min(<int64_t>self.world.cursors[arm].left, self.times[0] - self.time)
+
+    cdef inline void use_up(self, Py_ssize_t arm, int64_t n) noexcept nogil:
+        cdef Cursor* cursor = &self.world.cursors[arm]
         cursor.coming += n
         cursor.left -= n
         self.count_pulls(arm, n)
-        return 0
 
     cdef inline void count_pulls(self, Py_ssize_t arm, int64_t n) noexcept nogil:
         """Account for n rounds of a steady world, which do not pass a record."""

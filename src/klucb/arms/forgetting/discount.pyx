@@ -3,8 +3,12 @@
 cimport cython
 
 from klucb.arms.hooks cimport Memory
-from klucb.arms.model cimport Model
+from klucb.arms.model cimport Model, observe
+from klucb.arms.table cimport Table
 from klucb.formulas.elementary cimport expm1, log, times_exp
+
+cdef extern from *:
+    const double LEAST_SCALE "1e-8"  # below it, an inflated weight times a square could overflow
 
 
 @cython.final
@@ -12,7 +16,7 @@ cdef class Decay(Memory):
     cdef double factor
 
     def __cinit__(self, double factor):
-        self.factor, self.drifts = factor, factor < 1
+        self.factor, self.fading = factor, 1 - factor
 
     cdef int record(
         self, Model model, Py_ssize_t arm, double reward, double weight
@@ -22,8 +26,19 @@ cdef class Decay(Memory):
             # Each of these pulls discounts those before it too: a geometric series.
             exponent = weight * log(factor)
             weight, factor = expm1(exponent) / (factor - 1), times_exp(1, exponent)
-        model.discount(factor)
-        return model.record(arm, reward, weight)
+        discount(model, factor)
+        return observe(model, arm, reward, weight)
 
     cdef Memory copy(self):
         return self  # it has no state
+
+
+cdef inline void discount(Model model, double factor) noexcept nogil:
+    """`model.decay` in constant time, by way of the table's scale. It marks no arm as changed."""
+    cdef Table* table = &model.storage
+    if table.scale * factor < LEAST_SCALE:
+        model.decay(factor)
+    else:
+        table.pulls *= factor
+        table.scale *= factor
+        table.inflation = 1 / table.scale

@@ -10,12 +10,15 @@ from klucb._inputs cimport TINY_INPUT, as_doubles, as_vector, check_all
 from klucb.arms.forgetting cimport splits
 from klucb.arms.forgetting.splits cimport History, Hull, Segment, Test
 from klucb.arms.hooks cimport Memory
-from klucb.arms.model cimport Model
+from klucb.arms.model cimport Model, observe
 from klucb.arms.table cimport MOST_PULLS, resized
-from klucb.formulas cimport bernoulli
 from klucb.formulas.elementary cimport from_bits, log, to_bits
 
 import numpy as np
+
+from klucb.families import Bernoulli
+
+cdef object BERNOULLI = Bernoulli()
 
 
 @cython.final
@@ -36,21 +39,24 @@ cdef class Detector(Memory):
 
     def __cinit__(self, Family family not None, double delta, double explore, double horizon):
         cdef double low = least_reward(family), high = greatest_reward(family)
-        cdef Parametric known
+        cdef Parametric known = family if isinstance(family, Parametric) else BERNOULLI
         self.family, self.delta, self.explore, self.horizon = family, delta, explore, horizon
-        if isinstance(family, Parametric):
-            known = family
-            self.test = Test(known.formulas.kl, known.parameter, 0, 1, low, high, -log(delta))
-        else:  # Bernoulli's divergence holds for any rewards in [0, 1]
+        self.explores = explore > 0
+        self.test = Test(
+            known.formulas.kl, known.loop, known.parameter, 0, 1, least_reward(known),
+            greatest_reward(known), -log(delta), NULL, 0,
+        )
+        if known is not family:  # Bernoulli's divergence holds for any rewards in [0, 1]
             self.open_ended = family.low == -INFINITY
-            width = TINY_INPUT if self.open_ended else high - low
-            self.test = Test(bernoulli.kl, 1, high, -1 / width, 0, 1, -log(delta))
+            self.test.origin = high
+            self.test.scale = -1 / (TINY_INPUT if self.open_ended else high - low)
 
     def __dealloc__(self):
         cdef Py_ssize_t i
         for i in range(2 * self.n_arms):
             free(hull_at(self, i).segments)
         free(self.histories)
+        free(self.test.scratch)
 
     cdef int grow(self, Py_ssize_t n_arms) except -1:
         cdef Py_ssize_t known = self.capacity, size = max(n_arms, known + known // 2)
@@ -65,7 +71,7 @@ cdef class Detector(Memory):
     cdef int record(
         self, Model model, Py_ssize_t arm, double reward, double weight
     ) except -1 nogil:
-        model.record(arm, reward, weight)
+        observe(model, arm, reward, weight)
         if self.open_ended and (reward - self.test.origin) * self.test.scale > 1 + 1e-9:
             self.test.scale = 1 / (reward - self.test.origin)
         self.rounds += weight
@@ -106,7 +112,7 @@ cdef class Detector(Memory):
         cdef Detector twin = Detector(self.family, self.delta, self.explore, self.horizon)
         cdef const Hull* hull
         cdef Py_ssize_t i
-        twin.test, twin.turn = self.test, self.turn
+        twin.test.scale, twin.turn = self.test.scale, self.turn
         twin.rounds, twin.restarts = self.rounds, self.restarts
         twin.grow(self.n_arms)
         for i in range(2 * self.n_arms):
@@ -145,7 +151,7 @@ cdef class Detector(Memory):
         for number, count, total in rows.tolist():
             hull = hull_at(self, int(number))
             splits.make_room(hull, hull.size + 1)
-            hull.segments[hull.size] = Segment(count, total, 0)
+            hull.segments[hull.size] = Segment(count, total)
             hull.size += 1
         set_share(self)
         return 0

@@ -9,7 +9,9 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from klucb._inputs cimport HUGE_INPUT, as_doubles, check_all
-from klucb.arms.table cimport assign, resized
+from klucb.arms.model cimport observe
+from klucb.arms.table cimport CHANGED, Table, assign, resized, touch
+from klucb.formulas.elementary cimport clamp
 
 import numpy as np
 
@@ -19,7 +21,7 @@ cdef extern from *:
 
 cdef class Ring(Memory):
     def __cinit__(self, double rounds, double low, double high):
-        self.rounds, self.low, self.high = rounds, low, high
+        self.rounds, self.low, self.high, self.slides = rounds, low, high, True
 
     def __dealloc__(self):
         free(self.entries)
@@ -37,11 +39,13 @@ cdef class Ring(Memory):
     cdef int record(
         self, Model model, Py_ssize_t arm, double reward, double weight
     ) except -1 nogil:
+        if weight == 1 and model.by_mean and replaces_its_own(self, arm):
+            return slide(self, model.table, arm, reward)
         weight = min(weight, self.rounds)
         make_room(self, model, weight)
         self.add_recent(append(self, Entry(arm, reward, weight, weight, Sum(0, 0))))
         self.held += weight
-        return model.record(arm, reward, weight)
+        return observe(model, arm, reward, weight)
 
     cdef int record_many(
         self, Model model, const Py_ssize_t* arms, const double* rewards, const double* weights,
@@ -60,15 +64,17 @@ cdef class Ring(Memory):
     cdef int summarise(self) except -1 nogil:
         """Fill in the old part's sums. The recent ones end at zero."""
         cdef Entry* entry
-        cdef Sum* running
+        cdef Sum running = Sum(0, 0)  # of `arm`; a run of its entries leaves this in registers
+        cdef Py_ssize_t arm = 0
         cdef int64_t number
         clear_recent(self)
         for number in range(self.split - 1, self.head - 1, -1):
             if counts(self, number):
                 entry = entry_at(self, number)
-                running = &self.accounts[entry.arm].recent
-                entry.later = running[0]
-                running[0] = plus(entry.later, entry)
+                if entry.arm != arm:
+                    self.accounts[arm].recent = running
+                    arm, running = entry.arm, self.accounts[entry.arm].recent
+                entry.later, running = running, plus(running, entry)
         clear_recent(self)
         return 0
 
@@ -135,9 +141,14 @@ cdef inline Sum plus(Sum sum, const Entry* entry) noexcept nogil:
 
 
 cdef void clear_recent(Ring self) noexcept nogil:
+    """By arm or by entry, whichever are fewer."""
     cdef int64_t number
-    for number in range(self.head, self.tail):
-        self.accounts[entry_at(self, number).arm].recent = Sum(0, 0)
+    if self.n_arms < self.tail - self.head:
+        for number in range(self.n_arms):
+            self.accounts[number].recent = Sum(0, 0)
+    else:
+        for number in range(self.head, self.tail):
+            self.accounts[entry_at(self, number).arm].recent = Sum(0, 0)
 
 
 cdef int enlarge(Ring self) except -1 nogil:
@@ -181,6 +192,26 @@ cdef int turn_over(Ring self) except -1 nogil:
     for number in range(self.head, self.tail):
         self.held += entry_at(self, number).span
     return self.summarise()
+
+
+cdef inline bint replaces_its_own(Ring self, Py_ssize_t arm) noexcept nogil:
+    """Whether a pull of the arm would push out exactly one of its own, as a leader's often does."""
+    if self.held != self.rounds or self.head == self.split:
+        return False
+    cdef const Entry* oldest = entry_at(self, self.head)
+    return oldest.arm == arm and oldest.span == oldest.weight == 1 and counts(self, self.head)
+
+
+cdef inline int slide(Ring self, Table* table, Py_ssize_t arm, double reward) except -1 nogil:
+    """Record such a pull, which changes no count."""
+    cdef Sum* recent = &self.accounts[arm].recent
+    cdef double total = entry_at(self, self.head).later.total + recent.total + reward
+    self.head += 1
+    recent[0] = plus(recent[0], append(self, Entry(arm, reward, 1, 1, Sum(0, 0))))
+    table.arms[arm].total = total
+    table.arms[arm].mean = clamp(total / table.arms[arm].count, table.low, table.high)
+    touch(table, arm, CHANGED)
+    return 0
 
 
 cdef inline int make_room(Ring self, Model model, double span) except -1 nogil:

@@ -12,22 +12,25 @@ from libc.math cimport INFINITY
 from klucb.arms.table cimport resized
 from klucb.formulas.elementary cimport clamp, log
 from klucb.formulas.family cimport Formula
+from klucb.kernels.interface cimport KL, Batch, Loop, operand
 
 
 cdef struct Test:
     Formula kl
+    Loop loop  # the same for arrays
     double parameter
     double origin  # the divergence is of (mean - origin) * scale
     double scale
     double low  # the range of that
     double high
     double surprise  # ln(1 / delta)
+    double* scratch  # two arrays of `room`
+    Py_ssize_t room
 
 
 cdef struct Segment:
     double count
     double total
-    double evidence  # scratch: of the rewards before it
 
 
 cdef struct Hull:
@@ -71,12 +74,15 @@ cdef inline void extend(Hull* hull, double side, double count, double total) noe
     hull.size = size + 1
 
 
+cdef inline Segment pooled(Segment a, Segment b) noexcept nogil:
+    return Segment(a.count + b.count, a.total + b.total)
+
+
 cdef inline Segment whole(const Hull* hull) noexcept nogil:
-    cdef Segment result = Segment(0, 0, 0)
+    cdef Segment result = Segment(0, 0)
     cdef Py_ssize_t i
     for i in range(hull.size):
-        result.count += hull.segments[i].count
-        result.total += hull.segments[i].total
+        result = pooled(result, hull.segments[i])
     return result
 
 
@@ -84,36 +90,50 @@ cdef inline double scaled(const Test* test, double mean) noexcept nogil:
     return clamp((mean - test.origin) * test.scale, test.low, test.high)
 
 
-cdef inline double evidence(const Test* test, double count, double total, double m) noexcept nogil:
-    """It is infinite only for zeros under a gamma family, which are rounding and prove nothing."""
-    cdef double value = count * test.kl(scaled(test, total / count), m, test.parameter)
-    return value if value < INFINITY else 0.0
+cdef inline Py_ssize_t list_splits(const Hull* hull, double* counts, double* totals) noexcept nogil:
+    """Write the rewards before and after each vertex side by side, and give the places taken.
+
+    Each side is summed by itself, as a difference of sums would lose digits.
+    """
+    cdef Segment before = Segment(0, 0), after = Segment(0, 0)
+    cdef Py_ssize_t i, j, n = hull.size - 1
+    for i in range(n):
+        j = n - 1 - i
+        before, after = pooled(before, hull.segments[i]), pooled(after, hull.segments[j + 1])
+        counts[2 * i], totals[2 * i] = before.count, before.total
+        counts[2 * j + 1], totals[2 * j + 1] = after.count, after.total
+    return 2 * n
 
 
-cdef inline double largest_statistic(Hull* hull, const Test* test, double m) noexcept nogil:
-    """Each side of a split is summed by itself, as a difference of sums would lose digits."""
-    cdef Segment* segments = hull.segments
-    cdef double count = 0, total = 0, largest = 0
-    cdef Py_ssize_t i
-    for i in range(1, hull.size):
-        count += segments[i - 1].count
-        total += segments[i - 1].total
-        segments[i].evidence = evidence(test, count, total, m)
-    count = total = 0
-    for i in range(hull.size - 1, 0, -1):
-        count += segments[i].count
-        total += segments[i].total
-        largest = max(largest, segments[i].evidence + evidence(test, count, total, m))
+cdef inline double largest_statistic(const History* history, Test* test, double m) except -1 nogil:
+    cdef Py_ssize_t i, n = 2 * (history.hulls[0].size + history.hulls[1].size)
+    if n > test.room:
+        test.scratch = <double*>resized(test.scratch, 4 * n * sizeof(double))
+        test.room = 2 * n
+    cdef double* counts = test.scratch
+    cdef double* values = test.scratch + test.room
+    n = list_splits(&history.hulls[0], counts, values)
+    n += list_splits(&history.hulls[1], counts + n, values + n)
+    for i in range(n):
+        values[i] = scaled(test, values[i] / counts[i])
+    cdef Batch divergences = Batch(
+        KL, n, operand(values, 8), operand(&m, 0), operand(&test.parameter, 0), <char*>values,
+        8, NULL,
+    )
+    test.loop(&divergences)
+    for i in range(n):  # only zeros under a gamma family give inf; they are rounding, not proof
+        values[i] = counts[i] * values[i] if counts[i] * values[i] < INFINITY else 0.0
+    cdef double largest = 0
+    for i in range(0, n, 2):
+        largest = max(largest, values[i] + values[i + 1])
     return largest
 
 
-cdef inline bint try_splits(History* history, const Test* test) noexcept nogil:
+cdef inline bint try_splits(History* history, Test* test) except -1 nogil:
     cdef Segment rewards = whole(&history.hulls[0])
     cdef double m = scaled(test, rewards.total / rewards.count)
     cdef double threshold = 1.5 * log(max(rewards.count, 1.0)) + test.surprise
-    cdef double largest = max(
-        largest_statistic(&history.hulls[0], test, m), largest_statistic(&history.hulls[1], test, m)
-    )
+    cdef double largest = largest_statistic(history, test, m)
     history.margin, history.mean, history.scale = (1 - 1e-6) * threshold - largest, m, test.scale
     history.clicks[0] = test.kl(0, m, test.parameter)
     history.clicks[1] = test.kl(1, m, test.parameter)
@@ -124,7 +144,7 @@ cdef inline bint try_splits(History* history, const Test* test) noexcept nogil:
 
 
 cdef inline bint shows_change(
-    History* history, const Test* test, double reward, double weight
+    History* history, Test* test, double reward, double weight
 ) except -1 nogil:
     """Add a reward, and tell whether any split now reaches the threshold."""
     make_room(&history.hulls[0], history.hulls[0].size + 1)

@@ -1,14 +1,12 @@
 """Draws an arm in proportion to its score, and so knows the propensity."""
 
-from libc.math cimport INFINITY, sqrt
-
-from klucb.arms.table cimport BLOCK, Arm
+from klucb.arms.table cimport BLOCK, Arm, clear_touched, count_of
 from klucb.formulas.elementary cimport log1p
 from klucb.formulas.variates cimport Stream, uniform
 from klucb.policies.agent cimport Lead
-from klucb.policies.searches.scan cimport spend
+from klucb.policies.searches.scan cimport fade_ahead, spend
 from klucb.policies.searches.waiting cimport (
-    back_off, best_arm, has_ended, is_resting, start_waiting, stays_up,
+    back_off, best_arm, has_ended, holds, is_resting, leeway, start_waiting,
 )
 
 
@@ -73,7 +71,7 @@ cdef class Lottery(Search):
 
     cdef int lead(self, const int* arms, Stream* stream, Lead* lead) except -1 nogil:
         """Only in the share `rival_share` of the rounds are the arms weighed at all."""
-        if not has_ended(&self.wait, self.table):
+        if not has_ended(&self.wait, self.table, lead):
             if is_resting(&self.wait) or not (bound_holds(self) or bound_rival_share(self, arms)):
                 return Search.lead(self, arms, stream, lead)
             if start_waiting(&self.wait, self.table, stream, lead):
@@ -83,7 +81,7 @@ cdef class Lottery(Search):
         for arm in range(self.table.n_arms):
             target -= self.scores[arm]
             if target < 0:
-                lead.arm, self.most_mean = arm, -INFINITY
+                lead.arm = arm
                 return 0
         lead.arm = self.wait.leader
         return 0
@@ -99,18 +97,24 @@ cdef inline double weigh_rivals(Lottery self, const int* arms) except -1 nogil:
 
 cdef inline bint bound_holds(Lottery self) noexcept nogil:
     cdef double mean = self.table.arms[self.wait.leader].mean
-    return self.rival_share > 0 and mean <= self.most_mean and stays_up(&self.wait, self.table)
+    return self.rival_share > 0 and mean <= self.most_mean and holds(&self.wait, self.table)
 
 
 cdef int bound_rival_share(Lottery self, const int* arms) except -1 nogil:
-    """Weigh the arms as if the best mean were a little lower. Gives whether waiting then pays."""
+    """Weigh the arms as if the best mean were a little lower, and any discount further on.
+
+    Gives whether waiting then pays.
+    """
     self.wait.leader = best_arm(self.table)
     cdef Arm* entry = &self.table.arms[self.wait.leader]
-    cdef double mean = entry.mean, slack = 0.3 * sqrt(self.model.variance_at(mean) / entry.count)
+    cdef double mean = entry.mean, scale = self.table.scale
+    cdef double slack = leeway(self.model, count_of(self.table, self.wait.leader), mean)
     self.wait.least_mean, self.most_mean = max(mean - slack, self.table.low), mean + 2 * slack
-    entry.mean = self.wait.least_mean
+    self.wait.least_scale = scale * fade_ahead(self.model, 16)
+    entry.mean, self.table.scale = self.wait.least_mean, self.wait.least_scale
     cdef double total = weigh_rivals(self, arms)
-    entry.mean = mean
+    entry.mean, self.table.scale = mean, scale
+    clear_touched(self.table)
     self.rival_share = (1 + 1e-9) * sum_of(self.scores, self.table.n_arms) / total + 1e-300
     if self.rival_share > 0.45:
         self.rival_share = 0

@@ -6,17 +6,17 @@ step of rejection sampling. Only when nobody clears the threshold are all arms d
 """
 
 cimport cython
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport free
 
-from klucb.arms.table cimport clear_touched, resized
+from klucb.arms.table cimport clear_touched, count_of, resized
 from klucb.arms.tails cimport NORMAL, is_bell_shaped, mass_beyond, place_below_mode, point, tangent
 from klucb.formulas.elementary cimport log, log1p
 from klucb.formulas.variates cimport Stream, uniform
 from klucb.policies.agent cimport Lead
-from klucb.policies.searches.scan cimport NOBODY, highest, spend
+from klucb.policies.searches.scan cimport NOBODY, fade_ahead, highest, spend, stays_up
 from klucb.policies.searches.waiting cimport (
-    back_off, best_arm, exponential, has_ended, is_resting, start_waiting, stays_up,
+    back_off, best_arm, exponential, has_ended, is_resting, leeway, start_waiting,
 )
 
 cdef enum:
@@ -48,10 +48,10 @@ cdef class Outsiders(Search):
         cdef Best best, favourite
         make_room(self, n)
         self.n_outsiders = self.n_favourites = self.most_count = 0
+        set_span(self, 1)
         for i in range(n):
-            self.outsiders[self.n_outsiders].arm = self.favourites[self.n_favourites] = arms[i]
-            self.outsiders[self.n_outsiders].density = self.posteriors.density_of(arms[i])
-            if bound_tail(self, &self.outsiders[self.n_outsiders], 0.1):
+            self.favourites[self.n_favourites] = arms[i]
+            if bound_tail(self, &self.outsiders[self.n_outsiders], arms[i], 0.1):
                 self.n_outsiders += 1
             else:
                 self.n_favourites += 1
@@ -73,7 +73,7 @@ cdef class Outsiders(Search):
 
     cdef int lead(self, const int* arms, Stream* stream, Lead* lead) except -1 nogil:
         """All but the leader are outsiders, and the leader seldom falls below the threshold."""
-        if not has_ended(&self.wait, self.table):
+        if not has_ended(&self.wait, self.table, lead):
             if is_resting(&self.wait) or not (keep_threshold(self) or follow_leader(self)):
                 return Search.lead(self, arms, stream, lead)
             if start_waiting(&self.wait, self.table, stream, lead):
@@ -91,9 +91,22 @@ cdef int make_room(Outsiders self, Py_ssize_t n) except -1 nogil:
     return 0
 
 
-cdef inline bint bound_tail(Outsiders self, Outsider* outsider, double most) noexcept nogil:
+cdef inline void set_span(Outsiders self, double fade) noexcept nogil:
+    """Let tails be bounded until a discount has shrunk the counts by this factor.
+
+    At any time until then, a posterior's density is at most 1 / fade times its last one.
+    """
+    self.wait.least_scale, self.lift = self.table.scale * fade, -log(fade)
+
+
+cdef inline bint bound_tail(
+    Outsiders self, Outsider* outsider, int arm, double most
+) noexcept nogil:
     """Work out an arm's hazard, if its tail's mass is at most this."""
+    outsider.arm, outsider.scale = arm, self.wait.least_scale
+    outsider.density = self.posteriors.density_of(arm, outsider.scale)
     outsider.line = tangent(&outsider.density, &self.threshold)
+    outsider.line.height += self.lift
     cdef double mass = mass_beyond(outsider.line)
     if not (outsider.line.slope < 0 and mass <= most and outsider.density.constant < INFINITY):
         return False
@@ -133,12 +146,15 @@ cdef inline bint clears(
 cdef inline Best call_outsiders(Outsiders self, double position, Stream* stream) noexcept nogil:
     """The best that clears the threshold. `position` is the first event among the hazards."""
     cdef Best best = Best(NOBODY, -INFINITY)
-    cdef const Outsider* outsider
+    cdef Outsider* outsider
     cdef Py_ssize_t at
     cdef double draw
     while self.n_outsiders and position < self.sums[self.n_outsiders - 1]:
         at = first_above(self.sums, self.n_outsiders, position)
         outsider = &self.outsiders[at]
+        if outsider.scale != self.table.scale:
+            outsider.scale = self.table.scale
+            outsider.density = self.posteriors.density_of(outsider.arm, outsider.scale)
         if clears(&outsider.density, &self.threshold, outsider.line, stream, &draw):
             if draw > best.draw:
                 best = Best(outsider.arm, draw)
@@ -189,21 +205,19 @@ cdef bint set_threshold_by_trial(
 cdef inline bint keep_threshold(Outsiders self) noexcept nogil:
     """Take in the rivals' pulls, if the threshold still suits the leader."""
     cdef int arm, leader = self.wait.leader
-    cdef Outsider* outsider
     cdef Py_ssize_t i
-    if self.table.arms[leader].count >= self.most_count or self.table.all_touched:
+    if self.table.all_touched or self.table.arms[leader].mean > self.most_mean:
         return False
-    if self.table.arms[leader].mean > self.most_mean or not stays_up(&self.wait, self.table):
+    if not self.least_count <= count_of(self.table, leader) < self.most_count:
+        return False
+    if not stays_up(self.table, leader, self.wait.least_mean, self.wait.least_scale):
         return False
     if self.table.n_touched == 1 and self.table.touched[0] == leader:
         return True
     for i in range(self.table.n_touched):
         arm = self.table.touched[i]
-        if arm != leader:
-            outsider = &self.outsiders[arm - (arm > leader)]
-            outsider.density = self.posteriors.density_of(arm)
-            if not bound_tail(self, outsider, 0.7):
-                return False
+        if arm != leader and not bound_tail(self, &self.outsiders[arm - (arm > leader)], arm, 0.7):
+            return False
     clear_touched(self.table)
     self.wait.hazard = add_hazards(self) - log1p(-self.leader_mass)
     return True
@@ -212,10 +226,13 @@ cdef inline bint keep_threshold(Outsiders self) noexcept nogil:
 cdef int follow_leader(Outsiders self) except -1 nogil:
     """Put the threshold under the leader's usual draws. Gives whether waiting then pays."""
     cdef int arm, leader = best_arm(self.table)
-    cdef double count = self.table.arms[leader].count, mean = self.table.arms[leader].mean
-    cdef double slack = 0.3 * sqrt(self.model.variance_at(mean) / count) + 1e-14 * fabs(mean)
-    cdef Density worst = self.posteriors.worst_density(count, mean - slack)
-    cdef Outsider* outsider
+    cdef double count = count_of(self.table, leader), mean = self.table.arms[leader].mean
+    cdef double slack = leeway(self.model, count, mean) + 1e-14 * fabs(mean)
+    # While it is pulled, its count can fall only to the most that a discount keeps.
+    self.least_count = min(count, 1 / self.model.fading)
+    if self.model.fading or self.model.slides:  # a rival's pull then costs it a little
+        self.least_count *= 0.95
+    cdef Density worst = self.posteriors.worst_density(self.least_count, mean - slack)
     cdef Tangent line
     self.most_count = self.n_favourites = 0
     back_off(&self.wait)
@@ -229,12 +246,10 @@ cdef int follow_leader(Outsiders self) except -1 nogil:
 
     make_room(self, self.table.n_arms)
     self.n_outsiders = self.table.n_arms - 1
+    set_span(self, fade_ahead(self.model, 16))
     for arm in range(<int>self.table.n_arms):
-        if arm != leader:
-            outsider = &self.outsiders[arm - (arm > leader)]
-            outsider.arm, outsider.density = arm, self.posteriors.density_of(arm)
-            if not bound_tail(self, outsider, 0.7):
-                return False
+        if arm != leader and not bound_tail(self, &self.outsiders[arm - (arm > leader)], arm, 0.7):
+            return False
     clear_touched(self.table)
     self.wait.hazard = add_hazards(self) - log1p(-self.leader_mass)
     if self.wait.hazard > 1 + 0.05 * self.table.n_arms:
@@ -252,7 +267,7 @@ cdef inline int play_event(Outsiders self, Stream* stream) noexcept nogil:
     cdef Density density
     cdef Tangent line
     if self.wait.position >= rivals or uniform(stream) < self.leader_mass:
-        density = self.posteriors.density_of(leader)
+        density = self.posteriors.density_of(leader, self.table.scale)
         line = tangent(&density, &self.threshold)
         if uniform(stream) * self.leader_mass < mass_beyond(line) and clears(
             &density, &self.threshold, line, stream, &draw

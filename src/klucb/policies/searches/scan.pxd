@@ -1,19 +1,21 @@
 from libc.math cimport INFINITY
 
 from klucb.arms.model cimport Model
-from klucb.arms.table cimport Table
+from klucb.arms.table cimport Table, only_changed
 from klucb.formulas.variates cimport Stream, below
 from klucb.policies.agent cimport Lead
 from klucb.policies.rule cimport Rule
 
 cdef enum:
     NOBODY = -2  # no arm; -1 is an exception
+    FEW = 8  # arms
 
 
 cdef class Search:
     cdef Rule rule
     cdef Model model
     cdef Table* table
+    cdef Search successor  # takes over once there are more than a few arms; or None
     cdef double* scores  # one for each arm of the current call
     cdef Py_ssize_t capacity
     cdef bint tracks  # it follows the table, so `anywhere` beats a scan
@@ -36,6 +38,26 @@ cdef class Search:
     cdef void to_propensities(self, Py_ssize_t n) noexcept nogil
     cdef int lead(self, const int* arms, Stream* stream, Lead* lead) except -1 nogil
     cdef int check_signals(self) except -1 nogil
+
+
+cdef inline double fade_ahead(Model model, double rounds) noexcept nogil:
+    """How far a discount may shrink the counts before a bound is renewed: about so many rounds."""
+    return min(max(1 - rounds * model.fading, 0.8), 0.98) if model.fading else 1.0
+
+
+cdef inline bint stays_up(
+    const Table* table, Py_ssize_t arm, double least_mean, double least_scale
+) noexcept nogil:
+    return table.arms[arm].total >= least_mean * table.arms[arm].count and (
+        table.scale >= least_scale
+    )
+
+
+cdef inline bint stands(
+    const Table* table, Py_ssize_t arm, double least_mean, double least_scale
+) noexcept nogil:
+    """Whether a lead still holds after a pull. A rival changes when it is forgotten."""
+    return only_changed(table, arm) and stays_up(table, arm, least_mean, least_scale)
 
 
 cdef inline double effort(Model model, double scores) noexcept nogil:

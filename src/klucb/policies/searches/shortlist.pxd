@@ -1,17 +1,12 @@
 cimport cython
 
 from klucb.policies.exploration cimport Exploration, Now
-from klucb.policies.searches.curves cimport Curve
 from klucb.policies.searches.scan cimport Search
-
-cdef enum:
-    FEW = 8  # arms, up to which each keeps a curve in place of a ceiling
 
 
 @cython.final
 cdef class Shortlist(Search):
     cdef Exploration exploration
-    cdef Curve[FEW] curves
     cdef double* ceilings  # a binary heap of maxima; arm a is node leaves + a
     cdef Py_ssize_t leaves
     cdef int* listed

@@ -10,10 +10,9 @@ from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport free
 
 from klucb.arms.table cimport clear_touched, count_of, is_available, list_available, resized
-from klucb.formulas.elementary cimport log
 from klucb.formulas.variates cimport Stream
+from klucb.policies.exploration cimport now_at
 from klucb.policies.searches.scan cimport NOBODY, highest
-from klucb.policies.searches.tangents cimport clear_winner
 
 
 @cython.final
@@ -21,14 +20,14 @@ cdef class Shortlist(Search):
     def __init__(self, rule, Exploration exploration not None):
         Search.__init__(self, rule)
         self.exploration, self.leader, self.span = exploration, NOBODY, 0.01
-        self.tracks = not self.model.has_prior  # which would move the means too
+        self.tracks = True
 
     def __dealloc__(self):
         free(self.ceilings)
         free(self.listed)
 
     cdef int grow(self, Py_ssize_t n_arms) except -1:
-        cdef Py_ssize_t leaves = max(self.leaves, <Py_ssize_t>FEW)
+        cdef Py_ssize_t leaves = max(self.leaves, 2)
         while leaves < n_arms:
             leaves *= 2
         if leaves > self.leaves:
@@ -38,12 +37,10 @@ cdef class Shortlist(Search):
         return Search.grow(self, n_arms)
 
     cdef int anywhere(self, Stream* stream) except -1 nogil:
-        if self.table.n_unplayed or not self.tracks:
+        if self.table.n_unplayed:
             return NOBODY
         if self.leader != NOBODY and not is_available(self.table, self.leader):
             self.leader = NOBODY
-        if self.table.n_arms <= FEW:
-            return among_few(self, stream)
         catch_up(self)
         cdef int leader = self.leader
         cdef double t = 1 + self.table.pulls, threshold = -DBL_MAX
@@ -68,30 +65,6 @@ cdef class Shortlist(Search):
         return self.leader
 
 
-cdef inline Now now_at(Shortlist self, double t) noexcept nogil:
-    return Now(t, log(t), self.exploration.breadth(self.table.n_enabled), &self.table.belief)
-
-
-cdef inline int among_few(Shortlist self, Stream* stream) except -1 nogil:
-    cdef Now now = now_at(self, 1 + self.table.pulls)
-    cdef Py_ssize_t i
-    if self.table.all_touched:
-        for i in range(FEW):
-            self.curves[i].clock = INFINITY
-    for i in range(self.table.n_touched):
-        self.curves[self.table.touched[i]].clock = INFINITY
-    clear_touched(self.table)
-    cdef int winner = NOBODY
-    cdef double propensity
-    if self.leader != NOBODY:
-        winner = clear_winner(self.model, self.exploration, &now, self.curves, self.leader)
-    if winner == NOBODY:
-        i = list_available(self.table, self.listed)
-        winner = self.among(self.listed, i, stream, &propensity)
-    self.leader = winner
-    return winner
-
-
 cdef inline void catch_up(Shortlist self) noexcept nogil:
     cdef Py_ssize_t i
     cdef int arm
@@ -113,8 +86,8 @@ cdef void renew(Shortlist self) noexcept nogil:
     """Set all ceilings, for a span in which scoring costs about as much as this does."""
     cdef Py_ssize_t i, n = list_available(self.table, self.listed)
     self.span = min(max(self.span * (0.7 if self.scored > n else 1.4), 1e-12), 0.25)
-    self.first = now_at(self, 1 + self.table.pulls)
-    self.last = now_at(self, self.first.t * (1 + self.span))
+    self.first = now_at(self.exploration, self.table, 1 + self.table.pulls)
+    self.last = now_at(self.exploration, self.table, self.first.t * (1 + self.span))
     self.least_scale, self.scored = self.table.scale * (1 - self.span), 0
     for i in range(n):
         self.scores[i] = most_divergence(self, self.listed[i])

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY
 
-from klucb.arms.table cimport CHANGED, Table, is_available
+from klucb.arms.table cimport is_available, take_only_change
 from klucb.policies.agent cimport Lead
 from klucb.policies.searches.scan cimport NOBODY, Search
 
@@ -60,12 +60,9 @@ cdef inline bint leader_available(Tournament self) noexcept nogil:
 
 cdef inline bint only_leader_pulled(Tournament self) noexcept nogil:
     """Catch up, if this is all that has happened. The caller then forgets the leader."""
-    cdef Table* table = self.table
-    if table.n_touched != 1 or table.touched[0] != self.leader or table.all_touched:
+    if not take_only_change(self.table, self.leader):
         return False
-    if table.arms[self.leader].flags != CHANGED:
-        return False
-    table.arms[self.leader].flags = table.n_touched = self.streak = 0
+    self.streak = 0
     return True
 
 

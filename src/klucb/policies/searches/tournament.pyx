@@ -8,7 +8,7 @@ A choice therefore depends on the statistics and the random stream, not on the t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from klucb.arms.table cimport MOVED, clear_touched, resized
+from klucb.arms.table cimport CHANGED, MOVED, clear_touched, resized
 from klucb.formulas.variates cimport Stream
 
 cdef enum:
@@ -95,6 +95,7 @@ cdef class Tournament(Search):
         if changes > 16 + self.table.n_arms // 4 or self.table.all_touched:
             clear_touched(self.table)
             self.leader = self.latest = NOBODY
+            self.next_lead = 0
             self.cancel_all()
             self.forget_all()
             return

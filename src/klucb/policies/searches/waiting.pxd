@@ -1,23 +1,26 @@
 # For a randomised rule, the rounds until anything but the leader's win can happen.
 #
 # Such rounds are events of a Poisson process, whose hazard bounds the truth while the leader's
-# mean stays up. The process has no memory, so a wait that is cut short is simply dropped.
+# mean stays up and no rival changes. The process has no memory, so a wait that is cut short is
+# simply dropped.
 
-from libc.math cimport floor
+from libc.math cimport floor, sqrt
 from libc.stdint cimport int64_t
 
-from klucb.arms.table cimport Arm, Table
+from klucb.arms.model cimport Model
+from klucb.arms.table cimport Table
 from klucb.formulas.elementary cimport log
 from klucb.formulas.variates cimport Stream, uniform
 from klucb.policies.agent cimport Lead
+from klucb.policies.searches.scan cimport stands
 
 
 cdef struct Wait:
     int leader
     double least_mean
+    double least_scale
     double hazard  # of a round
-    double due  # the leader's count at the next event; 0 if none is drawn
-    double position  # of that event within its round's hazard
+    double position  # of the next event within its round's hazard
     int rest  # the rounds to play one by one, after a wait proved too short to pay
     int last_rest
 
@@ -26,16 +29,20 @@ cdef inline double exponential(Stream* stream) noexcept nogil:
     return -log(uniform(stream))
 
 
-cdef inline bint stays_up(const Wait* wait, const Table* table) noexcept nogil:
-    cdef const Arm* entry = &table.arms[wait.leader]
-    return entry.total >= wait.least_mean * entry.count
+cdef inline double leeway(Model model, double count, double mean) noexcept nogil:
+    """How far to let the leader's mean fall. A mean that forgets wanders more."""
+    return (0.6 if model.fading or model.slides else 0.3) * sqrt(model.variance_at(mean) / count)
 
 
-cdef inline bint has_ended(Wait* wait, const Table* table) noexcept nogil:
+cdef inline bint holds(const Wait* wait, const Table* table) noexcept nogil:
+    return stands(table, wait.leader, wait.least_mean, wait.least_scale)
+
+
+cdef inline bint has_ended(const Wait* wait, const Table* table, Lead* lead) noexcept nogil:
     """Whether this round is the event. Either way, the wait is over."""
-    cdef double due = wait.due
-    wait.due = 0
-    return due > 0 and table.arms[wait.leader].count > due - 0.5 and stays_up(wait, table)
+    cdef bint due = lead.due
+    lead.due = False
+    return due and holds(wait, table)
 
 
 cdef inline bint is_resting(Wait* wait) noexcept nogil:
@@ -56,7 +63,7 @@ cdef inline bint start_waiting(
     if whole == 0:
         return False
     lead.arm, lead.rounds, lead.least_mean = wait.leader, <int64_t>whole, wait.least_mean
-    wait.due = table.arms[wait.leader].count + whole
+    lead.least_scale, lead.due = wait.least_scale, True
     return True
 
 

@@ -1,0 +1,198 @@
+"""Finds a largest upper(arm, delta / N) among a few arms, when they forget.
+
+Then matches expire too soon to repay a tournament. Each rival keeps a curve, with d itself for the
+clock. The leader changes in nearly every round, so it has none: its divergence at the rivals'
+ceiling is compared with its delta.
+"""
+
+cimport cython
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, fabs
+
+from klucb.arms.model cimport is_concave
+from klucb.arms.table cimport (
+    clear_touched, count_of, is_available, list_available, take_only_change,
+)
+from klucb.formulas.elementary cimport at_most, clamp
+from klucb.formulas.variates cimport Stream
+from klucb.policies.agent cimport Lead
+from klucb.policies.exploration cimport Level, now_at
+from klucb.policies.searches.curves cimport ceiling_of, least_of, on_the_clock
+from klucb.policies.searches.scan cimport NOBODY, fade_ahead
+
+cdef enum:
+    RUN = 3  # wins in a row that make an arm the leader
+
+
+cdef struct Deltas:
+    double first
+    double last
+
+
+# The rivals' two highest ceilings.
+cdef struct Field:
+    double highest
+    double second
+    int best
+    double d  # the least that the best can have
+
+
+@cython.final
+cdef class Tangents(Search):
+    def __init__(self, rule, Exploration exploration not None, Search successor not None):
+        Search.__init__(self, rule)
+        self.exploration, self.successor, self.tracks = exploration, successor, True
+        self.leader = self.latest = NOBODY
+        self.concave = is_concave(self.model)
+
+    cdef int anywhere(self, Stream* stream) except -1 nogil:
+        return NOBODY if self.table.n_unplayed else find(self, stream)
+
+    cdef int lead(self, const int* arms, Stream* stream, Lead* lead) except -1 nogil:
+        lead.arm = find(self, stream)
+        return 0
+
+
+cdef inline int find(Tangents self, Stream* stream) except -1 nogil:
+    cdef double t = 1 + self.table.pulls
+    if (
+        take_only_change(self.table, self.leader) and self.first.t <= t <= self.last.t
+        and self.table.scale >= self.least_scale
+        and self.model.surely_reaches(
+            self.leader,
+            self.exploration.at_least(&self.first, t, count_of(self.table, self.leader)),
+            self.bar + self.rise * (self.table.inflation - self.base),
+        )
+    ):
+        return self.leader
+    return compare_all(self, stream)
+
+
+cdef int compare_all(Tangents self, Stream* stream) except -1 nogil:
+    cdef int[FEW + 1] arms
+    cdef int winner = NOBODY
+    cdef double propensity
+    catch_up(self)
+    for _ in range(2):  # a try that fails sharpens a curve
+        if winner == NOBODY and self.leader != NOBODY:
+            winner = clear_winner(self)
+    if winner == NOBODY:
+        winner = self.among(arms, list_available(self.table, arms), stream, &propensity)
+    self.streak = min(self.streak + 1, <int>RUN) if winner == self.latest else 1
+    self.latest = winner
+    if self.streak == RUN or self.leader == NOBODY:
+        self.leader, self.curves[winner].clock = winner, INFINITY
+    return winner
+
+
+cdef inline void catch_up(Tangents self) noexcept nogil:
+    cdef Py_ssize_t i
+    if self.table.all_touched or self.leader == NOBODY:
+        for i in range(FEW):
+            self.curves[i].clock = INFINITY
+    for i in range(self.table.n_touched):
+        self.curves[self.table.touched[i]].clock = INFINITY
+    clear_touched(self.table)
+    if self.leader != NOBODY and not is_available(self.table, self.leader):
+        self.leader = NOBODY
+    self.least_scale = INFINITY
+
+    cdef double span, t = 1 + self.table.pulls
+    cdef bint rests = t == self.seen  # as it does in a full window
+    self.seen = t
+    if not self.first.t <= t <= self.last.t or rests and t != self.last.t or (
+        self.exploration.breadth(self.table.n_enabled) != self.first.n_arms
+    ):
+        span = 12 * (1 - self.table.pulls * self.model.fading) / t  # a dozen rounds
+        span = 0 if rests else clamp(span, 2e-4, 0.06)
+        self.first = self.last = now_at(self.exploration, self.table, t)
+        self.last.t, self.last.log_t = t * (1 + span), self.first.log_t + span
+
+
+cdef inline Deltas deltas_of(Tangents self, double count) noexcept nogil:
+    """Bounds on the delta of this count."""
+    cdef Level level = self.exploration.level(&self.first, count)
+    if level.lasts < INFINITY or level.rate == INFINITY:
+        return Deltas(level.delta, self.exploration.level(&self.last, count).delta)
+    return Deltas(level.delta, level.delta + level.rate * (self.last.log_t - self.first.log_t))
+
+
+cdef void set_curve(Tangents self, int arm, double d) noexcept nogil:
+    """Touch the arm's bound where its old curve did if that is near, which takes no solve."""
+    cdef Level steady = Level(0, 1, 0, INFINITY)
+    cdef Curve* curve = &self.curves[arm]
+    cdef double there
+    if self.concave and self.table.arms[arm].mean < curve.index < self.table.high:
+        there = self.model.evidence(arm, curve.index) / count_of(self.table, arm)
+        curve[0] = on_the_clock(self.model.growth_at(arm, curve.index), &steady, 1, there)
+        if -2 < curve.bend * (d - there) < 1:
+            return
+    curve[0] = on_the_clock(self.model.growth(arm, d), &steady, 1, d)
+
+
+cdef inline Field survey(Tangents self, double fade) noexcept nogil:
+    """The rivals, once their counts have shrunk by this factor."""
+    cdef Field field = Field(-INFINITY, -INFINITY, NOBODY, 0)
+    cdef Deltas deltas
+    cdef double count, d, ceiling
+    cdef int arm
+    for arm in range(<int>self.table.n_arms):
+        if arm == self.leader or not is_available(self.table, arm):
+            continue
+        count = count_of(self.table, arm) * fade
+        deltas = deltas_of(self, count)
+        d = deltas.first / count
+        if self.curves[arm].clock > (DBL_MAX if self.concave else d):
+            set_curve(self, arm, d)
+        ceiling = ceiling_of(&self.curves[arm], deltas.last / count, self.model.convex)
+        ceiling = at_most(ceiling + 1e-12 * fabs(ceiling), INFINITY)  # NaN if d overflows
+        field.second = max(field.second, min(field.highest, ceiling))
+        if ceiling > field.highest:
+            field.highest, field.best, field.d = ceiling, arm, d
+    return field
+
+
+cdef inline bint reaches(Tangents self, int arm, double delta, double y) noexcept nogil:
+    return self.table.arms[arm].mean > y or (
+        y < self.table.high and self.model.evidence(arm, y) < (1 - 1e-9) * delta
+    )
+
+
+cdef inline bint falls_short(Tangents self, int arm, double delta, double y) noexcept nogil:
+    return self.model.surely_falls_short(arm, delta, y) or (
+        self.model.evidence(arm, y) > (1 + 1e-9) * delta
+    )
+
+
+cdef int clear_winner(Tangents self) noexcept nogil:
+    """The winner if the curves show it. If not, NOBODY, and the best rival's curve is dropped."""
+    cdef Field field = survey(self, 1)
+    if field.best == NOBODY:
+        return self.leader
+    cdef Deltas deltas = deltas_of(self, count_of(self.table, self.leader))
+    if reaches(self, self.leader, deltas.first, field.highest):
+        set_bar(self, field.highest)
+        return self.leader
+
+    # The rival's parabola is a floor from its clock on, and before that only suggests one.
+    cdef Curve* curve = &self.curves[field.best]
+    cdef bint certain = field.d >= curve.clock
+    cdef double floor = least_of(curve, field.d)
+    if not certain:
+        floor -= field.highest - floor + 1e-8 * curve.slope * field.d
+    floor -= 1e-12 * fabs(floor)
+    if floor > field.second and falls_short(self, self.leader, deltas.last, floor) and (
+        certain or reaches(self, field.best, field.d * count_of(self.table, field.best), floor)
+    ):
+        return field.best
+    curve.index, curve.clock = field.highest, INFINITY
+    return NOBODY
+
+
+cdef inline void set_bar(Tangents self, double ceiling) noexcept nogil:
+    """The rivals' ceiling is convex in the table's inflation, so a chord lies above it."""
+    cdef double fade = fade_ahead(self.model, 32)
+    self.bar, self.base, self.rise = ceiling, self.table.inflation, 0
+    self.least_scale = self.table.scale * fade
+    if fade < 1:
+        self.rise = (survey(self, fade).highest - ceiling) * (self.least_scale / (1 - fade))
