@@ -154,6 +154,11 @@ cdef inline double exp(double z) noexcept nogil:
     return power_of_two(z * LOG2_E) * (1 + exp_fraction(z))
 
 
+cdef inline double exp_minus(double x) noexcept nogil:
+    """e^-x, or 0 where that is no normal number."""
+    return exp(-x) if x < 700 else 0.0
+
+
 cdef inline double expm1(double z) noexcept nogil:
     cdef double held = clamp(z, -700, 709)
     cdef double power = power_of_two(held * LOG2_E)

@@ -159,6 +159,10 @@ cdef inline bint draw(Posterior posterior, const Batch* batch) noexcept nogil:
     cdef int16_t largest
     cdef Py_ssize_t start = 0, n, i = 0
     failed.size = -1
+    if 0 < batch.size <= 4:  # one vector with the full test beats four with the squeeze
+        start = failed.size = load_group(&failed.group, batch, 0)
+        for i in range(LANES):
+            failed.places[i] = i
     while start < batch.size:
         n = load_group(&group, batch, start)
         largest = 0
@@ -200,7 +204,7 @@ cdef void coins(Stream* stream, double chance, double* out, Py_ssize_t n) noexce
 
 
 cdef inline double decay(double x, double y, double parameter) noexcept nogil:
-    return elementary.exp(-x) if x < 700 else 0.0
+    return elementary.exp_minus(x)
 
 
 cdef inline double gamma_draw(

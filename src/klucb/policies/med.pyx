@@ -4,6 +4,7 @@ cimport cython
 
 from klucb._inputs cimport as_number
 from klucb.arms.table cimport best_mean
+from klucb.formulas.elementary cimport exp_minus
 from klucb.formulas.variates cimport Stream
 from klucb.kernels.dispatch cimport routines
 from klucb.kernels.interface cimport DECAY, Batch, operand
@@ -28,11 +29,16 @@ cdef class Likelihood(Rule):
         self, const int* arms, Py_ssize_t n, double* scores, Stream* stream
     ) except -1 nogil:
         cdef double one = 1
+        cdef Py_ssize_t i
         self.model.evidences(arms, n, best_mean(self.table, arms, n), scores)
-        cdef Batch exp_minus = Batch(
+        if n < 4:  # too few to repay the vector loop
+            for i in range(n):
+                scores[i] = exp_minus(scores[i])
+            return 0
+        cdef Batch batch = Batch(
             DECAY, n, operand(scores, 8), operand(&one, 0), operand(&one, 0), <char*>scores, 8, NULL
         )
-        routines.common(&exp_minus)
+        routines.common(&batch)
         return 0
 
     cdef dict settings(self):

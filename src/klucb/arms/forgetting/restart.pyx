@@ -20,6 +20,10 @@ from klucb.families import Bernoulli
 
 cdef object BERNOULLI = Bernoulli()
 
+cdef enum:
+    PLANS = 16
+    CUT = 44  # the bits of the round that the share ignores
+
 
 @cython.final
 cdef class Detector(Memory):
@@ -34,7 +38,8 @@ cdef class Detector(Memory):
     cdef double rounds  # in all, whatever was forgotten
     cdef double restarts
     cdef double share  # of the rounds, for exploring
-    cdef double planned  # the horizon that it was set for
+    cdef double[PLANS] plans, shares  # horizons to come, with the share for each
+    cdef int plan  # the one in force
     cdef double turn  # it rises by that share each round; each whole number passed is an arm's
 
     def __cinit__(self, Family family not None, double delta, double explore, double horizon):
@@ -83,8 +88,8 @@ cdef class Detector(Memory):
             self.decay(0)
             self.restarts += 1
             set_share(self)
-        elif coarse_horizon(self) != self.planned:
-            set_share(self)
+        elif coarse_horizon(self) != self.plans[self.plan]:
+            next_share(self)
         return 0
 
     cdef Py_ssize_t forced(self, Model model, Py_ssize_t ahead) noexcept nogil:
@@ -164,10 +169,25 @@ cdef inline Hull* hull_at(Detector self, Py_ssize_t number) noexcept nogil:
 
 cdef inline double coarse_horizon(Detector self) noexcept nogil:
     """The horizon, or past it the round cut to nine bits, so that the share seldom changes."""
-    return max(self.horizon, from_bits(to_bits(self.rounds + 1) >> 44 << 44))
+    return max(self.horizon, from_bits(to_bits(self.rounds + 1) >> CUT << CUT))
 
 
 cdef void set_share(Detector self) noexcept nogil:
-    self.planned = coarse_horizon(self)
-    cdef double rate = (self.restarts + 1) * self.n_arms * log(self.planned) / self.planned
-    self.share = min(self.explore * sqrt(rate), 1.0)
+    """Also works out the next few, which is much quicker side by side."""
+    cdef double plan = coarse_horizon(self), breadth = (self.restarts + 1) * self.n_arms
+    cdef Py_ssize_t i
+    for i in range(PLANS):
+        self.plans[i] = plan
+        plan = max(plan + 1, from_bits(to_bits(plan) + (1ULL << CUT)))
+    for i in range(PLANS):
+        plan = self.plans[i]
+        self.shares[i] = min(self.explore * sqrt(breadth * log(plan) / plan), 1.0)
+    self.plan, self.share = 0, self.shares[0]
+
+
+cdef inline void next_share(Detector self) noexcept nogil:
+    self.plan += 1
+    if self.plan < PLANS and self.plans[self.plan] == coarse_horizon(self):
+        self.share = self.shares[self.plan]
+    else:
+        set_share(self)
