@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from benchmarks import situations
-from benchmarks.timing import MISSED, digits, row, table
+from benchmarks.timing import digits, row, table, verdict
 from klucb import KLUCB, PooledKLUCB, Prior, Recommender, Thompson
 
 
@@ -132,13 +132,6 @@ def play(server, case, seed):
             if late and late[0][0] <= request:
                 server.reward(late.popleft()[1])
     return clicks, best
-
-
-def verdict(name, *cells, target, met):
-    """A row that ends with its target, if it has one."""
-    if target and not met:
-        MISSED.append(name)
-    row(name, *cells, target + " (missed)" * bool(target and not met))
 
 
 def catalogues(full):

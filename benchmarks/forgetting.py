@@ -4,12 +4,13 @@ import contextlib
 import io
 import math
 import time
+from functools import partial
 
 import numpy as np
 
 from benchmarks import peers
-from benchmarks.timing import cost, cost_table, faster, row, seconds, table
-from klucb import IMED, KLUCB, Bandit, Discount, Restart, Thompson, Window, simulate
+from benchmarks.timing import digits, duration, faster, row, seconds, table, verdict
+from klucb import IMED, KLUCB, MED, Bandit, Discount, Restart, Thompson, Window, simulate
 
 T = 5000
 STARTS = range(0, T, T // 5)
@@ -20,6 +21,14 @@ PROBLEMS = [
 WINDOW = Window(round(2 * math.sqrt(T * math.log(T) / 4)))
 DISCOUNT = Discount(1 - math.sqrt(4 / T) / 4)
 RESTART = Restart(delta=T**-0.5, explore=1, horizon=T)
+STEADY = [PROBLEMS[0][0], (0.1, 0.05, 0.02), (0.5, 0.45, 0.4)]
+RULES = {
+    "KLUCB": KLUCB,
+    "KL-UCB+": partial(KLUCB, exploration="plus"),
+    "IMED": IMED,
+    "MED": MED,
+    "Thompson": Thompson,
+}
 WAYS = {"Window": WINDOW, "Discount": DISCOUNT, "Restart": Restart()}
 
 
@@ -54,6 +63,28 @@ def smpybandits():
     }
 
 
+def step_costs(changing):
+    """Steady arms are the hardest test, as there a plain rule skips nearly all its choices."""
+    table(
+        "A simulated step on three arms, and how many times that with forgetting",
+        "policy and arms",
+        "plain",
+        *WAYS,
+        "at most",
+    )
+    bandits = dict(zip(["P1", "P2"], changing, strict=True))
+    bandits |= {str(means): Bandit(means) for means in STEADY}
+    rewards = np.random.default_rng(0).beta([[4], [3], [2]], 3, (3, 10_000))
+    cases = [(rule, name, bandit, 40) for rule in RULES for name, bandit in bandits.items()]
+    for rule, name, bandit, runs in [*cases, ("KLUCB", "Bounded", Bandit.from_samples(rewards), 4)]:
+        plain, *steps = (
+            simulated_step(bandit, RULES[rule](0, bandit.family, forget=forget), runs=runs)
+            for forget in (None, *WAYS.values())
+        )
+        cells = [digits(step / plain) for step in steps]
+        verdict(f"{rule}, {name}", duration(plain), *cells, target="5", met=max(steps) <= 5 * plain)
+
+
 def main():
     bandits = [Bandit.piecewise(STARTS, means) for means in PROBLEMS]
     table("KL-UCB's mean regret over 2,000 runs", "forget", "P1", "P2")
@@ -61,20 +92,7 @@ def main():
         results = [simulate(bandit, KLUCB(forget=forget), T, 2000, rng=0) for bandit in bandits]
         row(f"`{forget}`", *(f"{each.regret['KLUCB'][:, -1].mean():.0f}" for each in results))
 
-    cost_table("A simulated step on three arms")
-    rewards = np.random.default_rng(0).beta([[4], [3], [2]], 3, (3, 10_000))
-    # On steady arms the plain rule skips most of its choices, and one that forgets cannot.
-    for kind, arms, bandit, runs in [
-        (KLUCB, "P1", bandits[0], 40),
-        (IMED, "P1", bandits[0], 40),
-        (Thompson, "P1", bandits[0], 40),
-        (KLUCB, "steady arms", Bandit(PROBLEMS[0][0]), 40),
-        (KLUCB, "`Bounded`", Bandit.from_samples(rewards), 4),
-    ]:
-        plain = simulated_step(bandit, kind(0, bandit.family), runs=runs)
-        for name, forget in WAYS.items():
-            step = simulated_step(bandit, kind(0, bandit.family, forget=forget), runs=runs)
-            cost(f"`{kind.__name__}` with `{name}`, {arms}", step, "no forgetting", plain, 5)
+    step_costs(bandits)
 
     table("`select` and `update` from Python")
     means = np.repeat(PROBLEMS[0], T // 5, axis=0).tolist()

@@ -39,10 +39,8 @@ def row(*cells):
 
 
 def _compare(task, ours, peer, theirs, ratio, target, met):
-    if not met:
-        MISSED.append(task)
-    verdict = "" if target is None else digits(target) + ("" if met else " (missed)")
-    row(task, duration(ours), peer, duration(theirs), digits(ratio), verdict)
+    cells = duration(ours), peer, duration(theirs), digits(ratio)
+    verdict(task, *cells, target="" if target is None else digits(target), met=met)
 
 
 def faster(task, ours, peer, theirs, at_least=2):
@@ -52,3 +50,10 @@ def faster(task, ours, peer, theirs, at_least=2):
 def cost(task, ours, other, theirs, at_most=None):
     ratio = ours / theirs
     _compare(task, ours, other, theirs, ratio, at_most, at_most is None or ratio <= at_most)
+
+
+def verdict(name, *cells, target, met):
+    """A row that ends with its target, if it has one."""
+    if target and not met:
+        MISSED.append(name)
+    row(name, *cells, target + " (missed)" * bool(target and not met))

@@ -90,6 +90,11 @@ cdef inline int observe(Model model, Py_ssize_t arm, double reward, double weigh
     return 0
 
 
+cdef inline bint keeps_forgetting(Model model) noexcept nogil:
+    """Whether it forgets a little at each pull."""
+    return model.fading > 0 or model.slides
+
+
 cdef inline bint is_concave(Model model) noexcept nogil:
     """Whether a bound is concave in d, and kl convex in its second mean, with known slopes."""
     return model.by_mean and not model.convex

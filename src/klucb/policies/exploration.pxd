@@ -20,6 +20,7 @@ cdef struct Level:
 
 cdef class Exploration:
     cdef bint timeless  # delta does not use `t` or `log_t`
+    cdef bint ignores_count  # if not, a `Level` that lasts has the same slope in -ln N
     cdef bint local  # among candidates, the rule's score has its own idea of `Now`
     cdef bint calls_python  # it has only `deltas`
 

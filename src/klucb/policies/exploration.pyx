@@ -60,7 +60,7 @@ cdef class Log(Exploration):
     cdef double loglog
 
     def __cinit__(self, double loglog):
-        self.loglog = loglog
+        self.loglog, self.ignores_count = loglog, type(self) is Log
 
     cdef Level level(self, const Now* now, double count) noexcept nogil:
         return with_loglog(Level(now.log_t, 1, 0, INFINITY), self.loglog)

@@ -2,7 +2,7 @@
 
 cimport cython
 
-from klucb.arms.model cimport is_concave
+from klucb.arms.model cimport is_concave, keeps_forgetting
 from klucb.arms.table cimport BLOCK, best_mean, count_of
 from klucb.formulas.elementary cimport log_of, wide_ratio
 from klucb.formulas.variates cimport Stream
@@ -45,7 +45,7 @@ cdef class MinimumDivergence(Rule):
 
     cdef object search(self):
         search = Search(self) if self.model.fading else new_anchors(self, penalty)
-        if (self.model.fading or self.model.slides) and is_concave(self.model):
+        if keeps_forgetting(self.model) and is_concave(self.model):
             return new_slacks(self, penalty, search)
         return search
 

@@ -1,5 +1,6 @@
 """Draws an arm in proportion to its score, and so knows the propensity."""
 
+from klucb.arms.model cimport keeps_forgetting
 from klucb.arms.table cimport BLOCK, Arm, clear_touched, count_of
 from klucb.formulas.elementary cimport log1p
 from klucb.formulas.variates cimport Stream, uniform
@@ -116,7 +117,7 @@ cdef int bound_rival_share(Lottery self, const int* arms) except -1 nogil:
     entry.mean, self.table.scale = mean, scale
     clear_touched(self.table)
     self.rival_share = (1 + 1e-9) * sum_of(self.scores, self.table.n_arms) / total + 1e-300
-    if self.rival_share > 0.45:
+    if self.rival_share > (0.3 if keeps_forgetting(self.model) else 0.45):
         self.rival_share = 0
         back_off(&self.wait)
         return False

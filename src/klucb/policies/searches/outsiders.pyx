@@ -9,6 +9,7 @@ cimport cython
 from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport free
 
+from klucb.arms.model cimport keeps_forgetting
 from klucb.arms.table cimport clear_touched, count_of, resized
 from klucb.arms.tails cimport NORMAL, is_bell_shaped, mass_beyond, place_below_mode, point, tangent
 from klucb.formulas.elementary cimport log, log1p
@@ -230,7 +231,7 @@ cdef int follow_leader(Outsiders self) except -1 nogil:
     cdef double slack = leeway(self.model, count, mean) + 1e-14 * fabs(mean)
     # While it is pulled, its count can fall only to the most that a discount keeps.
     self.least_count = min(count, 1 / self.model.fading)
-    if self.model.fading or self.model.slides:  # a rival's pull then costs it a little
+    if keeps_forgetting(self.model):  # a rival's pull then costs it a little
         self.least_count *= 0.95
     cdef Density worst = self.posteriors.worst_density(self.least_count, mean - slack)
     cdef Tangent line

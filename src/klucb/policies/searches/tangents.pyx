@@ -13,7 +13,7 @@ from klucb.arms.model cimport is_concave
 from klucb.arms.table cimport (
     clear_touched, count_of, is_available, list_available, take_only_change,
 )
-from klucb.formulas.elementary cimport at_most, clamp
+from klucb.formulas.elementary cimport at_most, clamp, log
 from klucb.formulas.variates cimport Stream
 from klucb.policies.agent cimport Lead
 from klucb.policies.exploration cimport Level, now_at
@@ -24,15 +24,18 @@ cdef enum:
     RUN = 3  # wins in a row that make an arm the leader
 
 
+# An arm's delta at the first t, and bounds on it at the last: now, and once its count has faded.
 cdef struct Deltas:
     double first
     double last
+    double faded
 
 
-# The rivals' two highest ceilings.
+# The rivals' ceilings.
 cdef struct Field:
     double highest
     double second
+    double faded  # the highest, once their counts have faded
     int best
     double d  # the least that the best can have
 
@@ -44,6 +47,8 @@ cdef class Tangents(Search):
         self.exploration, self.successor, self.tracks = exploration, successor, True
         self.leader = self.latest = NOBODY
         self.concave = is_concave(self.model)
+        self.fade = fade_ahead(self.model, 32)
+        self.shift = 0 if exploration.ignores_count else -log(self.fade)
 
     cdef int anywhere(self, Stream* stream) except -1 nogil:
         return NOBODY if self.table.n_unplayed else find(self, stream)
@@ -54,17 +59,17 @@ cdef class Tangents(Search):
 
 
 cdef inline int find(Tangents self, Stream* stream) except -1 nogil:
-    cdef double t = 1 + self.table.pulls
+    cdef double bar, delta, t = 1 + self.table.pulls
     if (
         take_only_change(self.table, self.leader) and self.first.t <= t <= self.last.t
         and self.table.scale >= self.least_scale
-        and self.model.surely_reaches(
-            self.leader,
-            self.exploration.at_least(&self.first, t, count_of(self.table, self.leader)),
-            self.bar + self.rise * (self.table.inflation - self.base),
-        )
     ):
-        return self.leader
+        bar = self.bar + self.rise * (self.table.inflation - self.base)
+        if self.table.arms[self.leader].mean > bar:
+            return self.leader
+        delta = self.exploration.at_least(&self.first, t, count_of(self.table, self.leader))
+        if self.model.surely_reaches(self.leader, delta, bar):
+            return self.leader
     return compare_all(self, stream)
 
 
@@ -110,11 +115,14 @@ cdef inline void catch_up(Tangents self) noexcept nogil:
 
 
 cdef inline Deltas deltas_of(Tangents self, double count) noexcept nogil:
-    """Bounds on the delta of this count."""
     cdef Level level = self.exploration.level(&self.first, count)
     if level.lasts < INFINITY or level.rate == INFINITY:
-        return Deltas(level.delta, self.exploration.level(&self.last, count).delta)
-    return Deltas(level.delta, level.delta + level.rate * (self.last.log_t - self.first.log_t))
+        return Deltas(
+            level.delta, self.exploration.level(&self.last, count).delta,
+            self.exploration.level(&self.last, count * self.fade).delta,
+        )
+    cdef double last = level.delta + level.rate * (self.last.log_t - self.first.log_t)
+    return Deltas(level.delta, last, last + level.rate * self.shift)
 
 
 cdef void set_curve(Tangents self, int arm, double d) noexcept nogil:
@@ -130,26 +138,33 @@ cdef void set_curve(Tangents self, int arm, double d) noexcept nogil:
     curve[0] = on_the_clock(self.model.growth(arm, d), &steady, 1, d)
 
 
-cdef inline Field survey(Tangents self, double fade) noexcept nogil:
-    """The rivals, once their counts have shrunk by this factor."""
-    cdef Field field = Field(-INFINITY, -INFINITY, NOBODY, 0)
+cdef inline Field survey(Tangents self) noexcept nogil:
+    cdef Field field = Field(-INFINITY, -INFINITY, -INFINITY, NOBODY, 0)
     cdef Deltas deltas
-    cdef double count, d, ceiling
+    cdef double[FEW] ds
+    cdef double per_count, ceiling, growth = 1 / self.fade
     cdef int arm
     for arm in range(<int>self.table.n_arms):
         if arm == self.leader or not is_available(self.table, arm):
             continue
-        count = count_of(self.table, arm) * fade
-        deltas = deltas_of(self, count)
-        d = deltas.first / count
-        if self.curves[arm].clock > (DBL_MAX if self.concave else d):
-            set_curve(self, arm, d)
-        ceiling = ceiling_of(&self.curves[arm], deltas.last / count, self.model.convex)
-        ceiling = at_most(ceiling + 1e-12 * fabs(ceiling), INFINITY)  # NaN if d overflows
+        deltas = deltas_of(self, count_of(self.table, arm))
+        per_count = 1 / count_of(self.table, arm)
+        ds[arm] = deltas.first * per_count
+        if self.curves[arm].clock > (DBL_MAX if self.concave else ds[arm]):
+            set_curve(self, arm, ds[arm])
+        ceiling = ceiling_at(self, arm, deltas.last * per_count)
         field.second = max(field.second, min(field.highest, ceiling))
-        if ceiling > field.highest:
-            field.highest, field.best, field.d = ceiling, arm, d
+        field.best = arm if ceiling > field.highest else field.best
+        field.highest = max(field.highest, ceiling)
+        if self.fade < 1:
+            field.faded = max(field.faded, ceiling_at(self, arm, deltas.faded * per_count * growth))
+    field.d = ds[field.best] if field.best != NOBODY else 0
     return field
+
+
+cdef inline double ceiling_at(Tangents self, int arm, double d) noexcept nogil:
+    cdef double ceiling = ceiling_of(&self.curves[arm], d, self.model.convex)
+    return at_most(ceiling + 1e-12 * fabs(ceiling), INFINITY)  # NaN if d overflows
 
 
 cdef inline bint reaches(Tangents self, int arm, double delta, double y) noexcept nogil:
@@ -166,12 +181,12 @@ cdef inline bint falls_short(Tangents self, int arm, double delta, double y) noe
 
 cdef int clear_winner(Tangents self) noexcept nogil:
     """The winner if the curves show it. If not, NOBODY, and the best rival's curve is dropped."""
-    cdef Field field = survey(self, 1)
+    cdef Field field = survey(self)
     if field.best == NOBODY:
         return self.leader
     cdef Deltas deltas = deltas_of(self, count_of(self.table, self.leader))
     if reaches(self, self.leader, deltas.first, field.highest):
-        set_bar(self, field.highest)
+        set_bar(self, &field)
         return self.leader
 
     # The rival's parabola is a floor from its clock on, and before that only suggests one.
@@ -189,10 +204,9 @@ cdef int clear_winner(Tangents self) noexcept nogil:
     return NOBODY
 
 
-cdef inline void set_bar(Tangents self, double ceiling) noexcept nogil:
+cdef inline void set_bar(Tangents self, const Field* field) noexcept nogil:
     """The rivals' ceiling is convex in the table's inflation, so a chord lies above it."""
-    cdef double fade = fade_ahead(self.model, 32)
-    self.bar, self.base, self.rise = ceiling, self.table.inflation, 0
-    self.least_scale = self.table.scale * fade
-    if fade < 1:
-        self.rise = (survey(self, fade).highest - ceiling) * (self.least_scale / (1 - fade))
+    self.bar, self.base, self.rise = field.highest, self.table.inflation, 0
+    self.least_scale = self.table.scale * self.fade
+    if self.fade < 1:
+        self.rise = (field.faded - field.highest) * (self.least_scale / (1 - self.fade))

@@ -7,7 +7,7 @@
 from libc.math cimport floor, sqrt
 from libc.stdint cimport int64_t
 
-from klucb.arms.model cimport Model
+from klucb.arms.model cimport Model, keeps_forgetting
 from klucb.arms.table cimport Table
 from klucb.formulas.elementary cimport log
 from klucb.formulas.variates cimport Stream, uniform
@@ -31,7 +31,7 @@ cdef inline double exponential(Stream* stream) noexcept nogil:
 
 cdef inline double leeway(Model model, double count, double mean) noexcept nogil:
     """How far to let the leader's mean fall. A mean that forgets wanders more."""
-    return (0.6 if model.fading or model.slides else 0.3) * sqrt(model.variance_at(mean) / count)
+    return (0.6 if keeps_forgetting(model) else 0.3) * sqrt(model.variance_at(mean) / count)
 
 
 cdef inline bint holds(const Wait* wait, const Table* table) noexcept nogil:
