@@ -202,7 +202,10 @@ cdef class Chooser(Agent):
 
     cdef int lead(self, Lead* lead) except -1 nogil:
         cdef Table* table = self.table
-        seek_lead(self, lead, forced_arm(self, EVERY_ARM, 0))
+        if not (may_lead(self) and list_all(self) == table.n_arms):
+            return choose_once(self, lead)
+        lead.rounds = 1
+        self.search.lead(self.listed, &self.stream, lead)
         if lead.rounds > 1:
             lead.count, lead.total = table.arms[lead.arm].count, table.arms[lead.arm].total
             # An index must see the same bits as after single pulls, which takes whole counts.
@@ -214,20 +217,22 @@ cdef class Chooser(Agent):
         self.knowledge.observed.assign(lead.arm, lead.count, lead.total)
 
     cdef int64_t stay(self, Lead* lead, const double* rewards, int64_t n) except -1 nogil:
+        cdef const Table* table = self.table
         cdef Py_ssize_t arm = lead.arm
         cdef int64_t taken = 0
-        cdef int forced
-        while taken < n and lead.arm == arm:
+        cdef bint all_available = list_all(self) == table.n_arms
+        while True:
             learn(self.knowledge, arm, rewards[taken], 1)
             taken += 1
-            lead.rounds -= 1
-            forced = forced_arm(self, EVERY_ARM, 0)
-            if not (
-                lead.rounds and forced == NOBODY and allows_leads(self.knowledge)
-                and stands(self.table, arm, lead.least_mean, lead.least_scale)
-            ):
-                seek_lead(self, lead, forced)
-        return taken
+            if not (all_available and may_lead(self)):
+                choose_once(self, lead)
+            elif lead.rounds > 1 and stands(table, arm, lead.least_mean, lead.least_scale):
+                lead.rounds -= 1
+            else:
+                lead.rounds = 1
+                self.search.lead(self.listed, &self.stream, lead)
+            if taken == n or lead.arm != arm:
+                return taken
 
     cdef int warm_up(self) except -1 nogil:
         cdef Stream stream = self.stream
@@ -267,16 +272,16 @@ cdef inline Py_ssize_t begin(
     return list_distinct(self.table, candidates, n, self.listed)
 
 
-cdef inline int seek_lead(Chooser self, Lead* lead, int forced) except -1 nogil:
-    cdef const Table* table = self.table
-    lead.rounds = 1
-    if forced != NOBODY or not allows_leads(self.knowledge) or table.n_unplayed or (
-        table.n_available < table.n_arms or table.pulls > 1e15
-    ):
-        lead.arm, lead.due = self.choose(), False
-        return 0
-    list_all(self)
-    return self.search.lead(self.listed, &self.stream, lead)
+cdef inline bint may_lead(Chooser self) noexcept nogil:
+    """Whether the next choice is the search's alone. Counts stay exact up to 1e15."""
+    return allows_leads(self.knowledge) and self.table.n_unplayed == 0 and (
+        self.table.pulls <= 1e15 and forced_arm(self, EVERY_ARM, 0) == NOBODY
+    )
+
+
+cdef inline int choose_once(Chooser self, Lead* lead) except -1 nogil:
+    lead.arm, lead.rounds, lead.due = self.choose(), 1, False
+    return 0
 
 
 cdef inline bint is_whole(double count) noexcept nogil:
