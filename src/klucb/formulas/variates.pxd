@@ -76,9 +76,10 @@ cdef inline double large_gamma(
     cdef double u = uniform(stream)
     cdef double draw = d * (1 + w) * ((1 + w) * (1 + w))
     # Their log acceptance ratio is -3 d times the integral of t^3 / (1 + t) from 0 to w.
+    cdef double squeezed = draw if (1 - u) * min(1 + w, 1.0) > 0.75 * d * (w * w) * (w * w) else NAN
     if squeeze_only:
-        return draw if (1 - u) * min(1 + w, 1.0) > 0.75 * d * (w * w) * (w * w) else NAN
-    return draw if w > -1 and log(u) < d * (w * w * (1.5 - w) - 3 * h(w)) else NAN
+        return squeezed
+    return draw if w > -1 and log(u) < d * (w * w * (1.5 - w) - 3 * h(w)) else squeezed
 
 
 cdef inline double any_gamma(

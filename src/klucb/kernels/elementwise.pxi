@@ -151,6 +151,23 @@ cdef inline bint draw_lane(
     return True
 
 
+cdef inline bint move_on(const Batch* batch) noexcept nogil:
+    """Take the stream past any likely number of tries. No draw is NaN."""
+    batch.stream[0] = variates.lane(batch.stream[0], 64 * batch.size)
+    return False
+
+
+cdef inline bint draw_few(Posterior posterior, const Batch* batch) noexcept nogil:
+    """One vector with the full test is quicker than four with the squeeze."""
+    cdef Failed waiting
+    cdef Py_ssize_t i
+    waiting.size = load_group(&waiting.group, batch, 0)
+    for i in range(LANES // 4):
+        waiting.places[i] = i
+    retry(posterior, batch, &waiting)
+    return move_on(batch)
+
+
 cdef inline bint draw(Posterior posterior, const Batch* batch) noexcept nogil:
     """Each try of each element has its own lane of the stream, whatever the size of a group."""
     cdef Group group
@@ -159,10 +176,8 @@ cdef inline bint draw(Posterior posterior, const Batch* batch) noexcept nogil:
     cdef int16_t largest
     cdef Py_ssize_t start = 0, n, i = 0
     failed.size = -1
-    if 0 < batch.size <= 4:  # one vector with the full test beats four with the squeeze
-        start = failed.size = load_group(&failed.group, batch, 0)
-        for i in range(LANES):
-            failed.places[i] = i
+    if 0 < batch.size <= LANES // 4:
+        return draw_few(posterior, batch)
     while start < batch.size:
         n = load_group(&group, batch, start)
         largest = 0
@@ -180,8 +195,7 @@ cdef inline bint draw(Posterior posterior, const Batch* batch) noexcept nogil:
         start += n
     if failed.size > 0:
         retry(posterior, batch, &failed)
-    batch.stream[0] = variates.lane(stream, 64 * batch.size)  # past any likely number of tries
-    return False
+    return move_on(batch)
 
 
 cdef inline bint family_loop(Formulas formulas, const Batch* batch) noexcept nogil:

@@ -228,7 +228,7 @@ cdef class Run:
             self.agent.lead(lead)
         while self.time < end:
             arm = lead.arm
-            if self.direct:
+            if self.direct and self.pulls[arm] >= 16:  # among many arms, few need a buffer
                 n = min(self.look_ahead(arm), end - self.time)
                 self.use_up(arm, self.agent.stay(lead, self.world.cursors[arm].coming, n))
             else:

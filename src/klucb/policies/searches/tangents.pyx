@@ -37,7 +37,6 @@ cdef struct Field:
     double second
     double faded  # the highest, once their counts have faded
     int best
-    double d  # the least that the best can have
 
 
 @cython.final
@@ -78,9 +77,11 @@ cdef int compare_all(Tangents self, Stream* stream) except -1 nogil:
     cdef int winner = NOBODY
     cdef double propensity
     catch_up(self)
-    for _ in range(2):  # a try that fails sharpens a curve
-        if winner == NOBODY and self.leader != NOBODY:
-            winner = clear_winner(self)
+    # With under two pulls an arm, one round moves the indices too far for any curve.
+    if self.leader != NOBODY and self.table.pulls >= 2 * self.table.n_available:
+        for _ in range(2):  # a try that fails sharpens a curve
+            if winner == NOBODY:
+                winner = clear_winner(self)
     if winner == NOBODY:
         winner = self.among(arms, list_available(self.table, arms), stream, &propensity)
     self.streak = min(self.streak + 1, <int>RUN) if winner == self.latest else 1
@@ -112,6 +113,7 @@ cdef inline void catch_up(Tangents self) noexcept nogil:
         span = 0 if rests else clamp(span, 2e-4, 0.06)
         self.first = self.last = now_at(self.exploration, self.table, t)
         self.last.t, self.last.log_t = t * (1 + span), self.first.log_t + span
+        self.all_moved = True
 
 
 cdef inline Deltas deltas_of(Tangents self, double count) noexcept nogil:
@@ -138,27 +140,33 @@ cdef void set_curve(Tangents self, int arm, double d) noexcept nogil:
     curve[0] = on_the_clock(self.model.growth(arm, d), &steady, 1, d)
 
 
+cdef inline void measure(Tangents self, int arm) noexcept nogil:
+    cdef Rival* rival = &self.rivals[arm]
+    cdef Deltas deltas = deltas_of(self, count_of(self.table, arm))
+    cdef double per_count = 1 / count_of(self.table, arm)
+    rival.d = deltas.first * per_count
+    if self.curves[arm].clock > (DBL_MAX if self.concave else rival.d):
+        set_curve(self, arm, rival.d)
+    rival.ceiling = ceiling_at(self, arm, deltas.last * per_count)
+    if self.fade < 1:
+        rival.faded = ceiling_at(self, arm, deltas.faded * (per_count * (1 / self.fade)))
+
+
 cdef inline Field survey(Tangents self) noexcept nogil:
-    cdef Field field = Field(-INFINITY, -INFINITY, -INFINITY, NOBODY, 0)
-    cdef Deltas deltas
-    cdef double[FEW] ds
-    cdef double per_count, ceiling, growth = 1 / self.fade
+    cdef Field field = Field(-INFINITY, -INFINITY, -INFINITY, NOBODY)
+    cdef const Rival* rival
     cdef int arm
     for arm in range(<int>self.table.n_arms):
         if arm == self.leader or not is_available(self.table, arm):
             continue
-        deltas = deltas_of(self, count_of(self.table, arm))
-        per_count = 1 / count_of(self.table, arm)
-        ds[arm] = deltas.first * per_count
-        if self.curves[arm].clock > (DBL_MAX if self.concave else ds[arm]):
-            set_curve(self, arm, ds[arm])
-        ceiling = ceiling_at(self, arm, deltas.last * per_count)
-        field.second = max(field.second, min(field.highest, ceiling))
-        field.best = arm if ceiling > field.highest else field.best
-        field.highest = max(field.highest, ceiling)
-        if self.fade < 1:
-            field.faded = max(field.faded, ceiling_at(self, arm, deltas.faded * per_count * growth))
-    field.d = ds[field.best] if field.best != NOBODY else 0
+        if self.all_moved or self.curves[arm].clock == INFINITY:
+            measure(self, arm)
+        rival = &self.rivals[arm]
+        field.second = max(field.second, min(field.highest, rival.ceiling))
+        field.best = arm if rival.ceiling > field.highest else field.best
+        field.highest = max(field.highest, rival.ceiling)
+        field.faded = max(field.faded, rival.faded)
+    self.all_moved = self.fade < 1
     return field
 
 
@@ -191,13 +199,14 @@ cdef int clear_winner(Tangents self) noexcept nogil:
 
     # The rival's parabola is a floor from its clock on, and before that only suggests one.
     cdef Curve* curve = &self.curves[field.best]
-    cdef bint certain = field.d >= curve.clock
-    cdef double floor = least_of(curve, field.d)
+    cdef double d = self.rivals[field.best].d
+    cdef bint certain = d >= curve.clock
+    cdef double floor = least_of(curve, d)
     if not certain:
-        floor -= field.highest - floor + 1e-8 * curve.slope * field.d
+        floor -= field.highest - floor + 1e-8 * curve.slope * d
     floor -= 1e-12 * fabs(floor)
     if floor > field.second and falls_short(self, self.leader, deltas.last, floor) and (
-        certain or reaches(self, field.best, field.d * count_of(self.table, field.best), floor)
+        certain or reaches(self, field.best, d * count_of(self.table, field.best), floor)
     ):
         return field.best
     curve.index, curve.clock = field.highest, INFINITY
