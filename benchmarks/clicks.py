@@ -1,7 +1,7 @@
 """Clicks earned: the default of `Recommender` beside other rules, on many kinds of catalogue.
 
 `python -m benchmarks clicks` is the quick form, which leaves Thompson sampling out of the largest
-catalogues. `python -m benchmarks.clicks` has every case and more runs, and takes about 12 minutes.
+catalogues. `python -m benchmarks.clicks` has every case and more runs, and takes about 20 minutes.
 """
 
 from collections import deque
@@ -179,10 +179,10 @@ def gains(full):
     table(
         "Click rates, on log-normal rates with a median of 1.25% and sigma 0.75",
         *("items", "requests", "runs", "KL-UCB+", "default", "the best item"),
-        *("default to KL-UCB+, in all", "in the mean run", "at least"),
+        *("default to KL-UCB+, in all", "in the mean run", "the median", "at least"),
     )
-    for items, requests, runs, least in (10_000, 200_000, 20, 3.5), (1000, 100_000, 80, 2.2):
-        case, seeds = Case("log-normal 0.75", items, requests), range(runs if full else runs // 10)
+    for items, requests, runs, least in (10_000, 200_000, 100, 3.5), (1000, 100_000, 1000, 2.2):
+        case, seeds = Case("log-normal 0.75", items, requests), range(runs if full else runs // 50)
         (plus, _), (ours, best) = (
             np.transpose([play(rules(case, seed)[name], case, seed) for seed in seeds])
             for name in ("KL-UCB+", "default")
@@ -190,7 +190,7 @@ def gains(full):
         verdict(
             *(f"{number:,}" for number in (items, requests, len(seeds))),
             *(f"{clicks.mean() / requests:.1%}" for clicks in (plus, ours, best)),
-            *map(digits, [ours.sum() / plus.sum(), np.mean(ours / plus)]),
+            *map(digits, [ours.sum() / plus.sum(), np.mean(ours / plus), np.median(ours / plus)]),
             target=str(least) * full,
             met=np.mean(ours / plus) >= least,
         )

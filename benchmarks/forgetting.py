@@ -4,12 +4,13 @@ import contextlib
 import io
 import math
 import time
+import timeit
 from functools import partial
 
 import numpy as np
 
 from benchmarks import peers
-from benchmarks.timing import digits, duration, faster, row, seconds, table, verdict
+from benchmarks.timing import digits, duration, faster, row, table, verdict
 from klucb import IMED, KLUCB, MED, Bandit, Discount, Restart, Thompson, Window, simulate
 
 T = 5000
@@ -32,10 +33,11 @@ RULES = {
 WAYS = {"Window": WINDOW, "Discount": DISCOUNT, "Restart": Restart()}
 
 
-def simulated_step(bandit, policy, horizon=T, runs=40):
-    return seconds(lambda: simulate(bandit, policy, horizon, runs, rng=0, workers=1)) / (
-        horizon * runs
-    )
+def simulated_steps(bandit, policies, runs):
+    """The policies take turns, so that a slow moment of the machine falls on all of them."""
+    jobs = [partial(simulate, bandit, each, T, runs, rng=0, workers=1) for each in policies]
+    times = [[timeit.timeit(job, number=1) for job in jobs] for _ in range(20)]
+    return np.min(times, axis=0) / (T * runs)
 
 
 def played_step(choose, learn, means, after=None):
@@ -77,10 +79,8 @@ def step_costs(changing):
     rewards = np.random.default_rng(0).beta([[4], [3], [2]], 3, (3, 10_000))
     cases = [(rule, name, bandit, 40) for rule in RULES for name, bandit in bandits.items()]
     for rule, name, bandit, runs in [*cases, ("KLUCB", "Bounded", Bandit.from_samples(rewards), 4)]:
-        plain, *steps = (
-            simulated_step(bandit, RULES[rule](0, bandit.family, forget=forget), runs=runs)
-            for forget in (None, *WAYS.values())
-        )
+        policies = [RULES[rule](0, bandit.family, forget=way) for way in (None, *WAYS.values())]
+        plain, *steps = simulated_steps(bandit, policies, runs)
         cells = [digits(step / plain) for step in steps]
         verdict(f"{rule}, {name}", duration(plain), *cells, target="5", met=max(steps) <= 5 * plain)
 
