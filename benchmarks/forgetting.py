@@ -10,8 +10,9 @@ from functools import partial
 import numpy as np
 
 from benchmarks import peers
+from benchmarks.policies import POLICIES
 from benchmarks.timing import digits, duration, faster, row, table, verdict
-from klucb import IMED, KLUCB, MED, Bandit, Discount, Restart, Thompson, Window, simulate
+from klucb import KLUCB, Bandit, Discount, Restart, Window, simulate
 
 T = 5000
 STARTS = range(0, T, T // 5)
@@ -23,13 +24,7 @@ WINDOW = Window(round(2 * math.sqrt(T * math.log(T) / 4)))
 DISCOUNT = Discount(1 - math.sqrt(4 / T) / 4)
 RESTART = Restart(delta=T**-0.5, explore=1, horizon=T)
 STEADY = [PROBLEMS[0][0], (0.1, 0.05, 0.02), (0.5, 0.45, 0.4)]
-RULES = {
-    "KLUCB": KLUCB,
-    "KL-UCB+": partial(KLUCB, exploration="plus"),
-    "IMED": IMED,
-    "MED": MED,
-    "Thompson": Thompson,
-}
+RULES = {name: kind for name, kind in POLICIES.items() if name != "NPTS"}
 WAYS = {"Window": WINDOW, "Discount": DISCOUNT, "Restart": Restart()}
 
 
@@ -82,7 +77,9 @@ def step_costs(changing):
         policies = [RULES[rule](0, bandit.family, forget=way) for way in (None, *WAYS.values())]
         plain, *steps = simulated_steps(bandit, policies, runs)
         cells = [digits(step / plain) for step in steps]
-        verdict(f"{rule}, {name}", duration(plain), *cells, target="5", met=max(steps) <= 5 * plain)
+        verdict(
+            f"`{rule}`, {name}", duration(plain), *cells, target="5", met=max(steps) <= 5 * plain
+        )
 
 
 def main():
