@@ -11,7 +11,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
 from klucb._inputs cimport doubles, new_vector
-from klucb.arms.table cimport BLOCK, count_of, out_of_memory
+from klucb.arms.table cimport BLOCK, checked, count_of
 from klucb.empirical cimport support
 from klucb.empirical.support cimport Support
 from klucb.formulas.elementary cimport log
@@ -182,8 +182,7 @@ cdef class SampleDuel(Duel):
         support.clear(&self.image)
 
     cdef int enter(self, Py_ssize_t champion, double low, bint proven) except -1 nogil:
-        if mirror(&self.image, self.model.sample(champion), low, proven) < 0:
-            out_of_memory()
+        checked(mirror(&self.image, self.model.sample(champion), low, proven))
         return Duel.enter(self, champion, low, proven)
 
     cdef double evidence_down(self, double mu) noexcept nogil:

@@ -7,10 +7,7 @@ from klucb._core cimport Parametric
 from klucb.arms.model cimport Growth
 from klucb.arms.table cimport BLOCK, Arm, count_of
 from klucb.formulas.family cimport variance
-from klucb.kernels.interface cimport KL, UPPER, Batch, Task, operand
-
-cdef enum:
-    FEW = 4  # arms that repay a vector loop
+from klucb.kernels.interface cimport KL, SHORTEST_LOOP, UPPER, Batch, Task, operand
 
 cdef extern from *:
     const double ROUNDING "4e-16"
@@ -41,7 +38,7 @@ cdef class Means(Model):
     cdef void uppers(self, const int* arms, Py_ssize_t n, double* levels) noexcept nogil:
         cdef double[BLOCK] means
         cdef Py_ssize_t i, size
-        if n < FEW:
+        if n < SHORTEST_LOOP:
             for i in range(n):
                 levels[i] = self.upper(arms[i], levels[i])
             return
@@ -56,7 +53,7 @@ cdef class Means(Model):
         cdef const Arm* entries = self.storage.arms
         cdef double scale = self.storage.scale
         cdef Py_ssize_t i
-        if n < FEW:
+        if n < SHORTEST_LOOP:
             for i in range(n):
                 out[i] = self.evidence(arms[i], mu)
             return

@@ -7,7 +7,7 @@ from libc.stdlib cimport calloc, free, malloc
 
 from klucb._inputs cimport doubles, new_vector
 from klucb.arms.model cimport Growth, Snapshot
-from klucb.arms.table cimport count_of, out_of_memory, resized, tally
+from klucb.arms.table cimport checked, count_of, resized, tally
 from klucb.empirical cimport support
 from klucb.formulas.atoms cimport Summary
 from klucb.formulas.kinf cimport Bound
@@ -177,10 +177,6 @@ cdef class Samples(Model):
         cdef double* root = start_for(self, arm, d, self.table.high - self.table.arms[arm].mean)
         cdef Bound bound = support.bound(&sample.support, 1, d, root)
         return Growth(support.end_of(&sample.support, 1, bound), bound.slope, bound.bend)
-
-
-cdef inline int checked(int status) except -1 nogil:
-    return out_of_memory() if status < 0 else 0
 
 
 cdef inline void install(Samples self, Py_ssize_t arm, Support atoms) noexcept nogil:

@@ -3,6 +3,7 @@
 
 from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t
+from libc.string cimport memset
 
 from klucb.formulas.elementary cimport clamp
 
@@ -75,6 +76,23 @@ cdef Py_ssize_t list_available(Table* table, int* arms) noexcept nogil
 cdef Py_ssize_t list_distinct(
     Table* table, const Py_ssize_t* candidates, Py_ssize_t n, int* arms
 ) noexcept nogil
+
+
+cdef inline int checked(int status) except -1 nogil:
+    """For a function that gives -1 when memory runs out."""
+    return out_of_memory() if status < 0 else 0
+
+
+cdef inline int extend(
+    void** array, Py_ssize_t* capacity, Py_ssize_t size, size_t width
+) except -1 nogil:
+    """Make an array hold at least `size` elements. New ones are zero."""
+    if size > capacity[0]:
+        size = max(size, capacity[0] + capacity[0] // 2)
+        array[0] = resized(array[0], size * width)
+        memset(<char*>array[0] + capacity[0] * width, 0, (size - capacity[0]) * width)
+        capacity[0] = size
+    return 0
 
 
 cdef inline double count_of(const Table* table, Py_ssize_t arm) noexcept nogil:

@@ -79,6 +79,7 @@ cdef inline double large_gamma(
     cdef double squeezed = draw if (1 - u) * min(1 + w, 1.0) > 0.75 * d * (w * w) * (w * w) else NAN
     if squeeze_only:
         return squeezed
+    # What the squeeze accepts passes here too, whatever the rounding, so both give the same draws.
     return draw if w > -1 and log(u) < d * (w * w * (1.5 - w) - 3 * h(w)) else squeezed
 
 

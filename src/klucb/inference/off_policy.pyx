@@ -82,8 +82,10 @@ cdef int weigh(
 
 
 cdef double least_mean(const Support* negatives, double surprise) noexcept nogil:
+    if not support.mean(negatives) < 0:
+        return 0
     cdef Gaps values = support.gaps_from(negatives, 1)
-    return routines.least_mean(&values, &OPENING, surprise) if support.mean(negatives) < 0 else 0
+    return routines.least_mean(&values, &OPENING, surprise)
 
 
 cdef object estimate(const Weighted* sums, double high, double surprise):

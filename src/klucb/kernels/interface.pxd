@@ -9,6 +9,9 @@ from klucb.formulas.family cimport Formulas
 from klucb.formulas.kinf cimport Bound
 from klucb.formulas.variates cimport Stream
 
+cdef enum:
+    SHORTEST_LOOP = 4  # elements that repay a vector loop
+
 cdef enum Task:
     # For a family's loop.
     KL

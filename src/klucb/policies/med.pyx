@@ -7,7 +7,7 @@ from klucb.arms.table cimport best_mean
 from klucb.formulas.elementary cimport exp_minus
 from klucb.formulas.variates cimport Stream
 from klucb.kernels.dispatch cimport routines
-from klucb.kernels.interface cimport DECAY, Batch, operand
+from klucb.kernels.interface cimport DECAY, SHORTEST_LOOP, Batch, operand
 from klucb.policies.base cimport Policy
 from klucb.policies.rule cimport Rule
 from klucb.policies.searches.lottery cimport Lottery
@@ -31,7 +31,7 @@ cdef class Likelihood(Rule):
         cdef double one = 1
         cdef Py_ssize_t i
         self.model.evidences(arms, n, best_mean(self.table, arms, n), scores)
-        if n < 4:  # too few to repay the vector loop
+        if n < SHORTEST_LOOP:
             for i in range(n):
                 scores[i] = exp_minus(scores[i])
             return 0

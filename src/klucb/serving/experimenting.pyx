@@ -10,7 +10,7 @@ from klucb.serving.items cimport Key, as_item, encode
 from klucb.serving.ledger.cells cimport (
     NONE, UNSENT, Ledger, arm_of, first_cell, is_eligible, next_in_group, now, stored
 )
-from klucb.serving.ledger.ranges cimport Edges, edges_of, upper_share
+from klucb.serving.ledger.ranges cimport Spread, spread
 from klucb.serving.ledger.records cimport DROPPED, Amount
 from klucb.serving.siphash cimport siphash
 from klucb.serving.tokens cimport Impression
@@ -156,14 +156,12 @@ cdef int add_stored(Ledger ledger, item, EvenSplit split, Py_ssize_t place) exce
     cdef Py_ssize_t arm = arm_of(ledger, item)
     cdef int index = NONE if arm == NONE else next_in_group(ledger, first_cell(ledger, arm, 0))
     cdef Amount amount
-    cdef Edges edges
-    cdef double share
+    cdef Spread ends
     while index != NONE:
         amount = stored(ledger, index)
         if amount.count > 0:
-            edges = edges_of(ledger.cells[index].number, ledger.high)
-            share = upper_share(amount, edges)
-            split.add(place, edges.low / ledger.high, amount.count * (1 - share))
-            split.add(place, edges.high / ledger.high, amount.count * share)
+            ends = spread(amount, ledger.cells[index].number, ledger.high)
+            split.add(place, ends.low / ledger.high, ends.low_count)
+            split.add(place, ends.high / ledger.high, ends.high_count)
         index = next_in_group(ledger, index)
     return 0

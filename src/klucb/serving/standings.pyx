@@ -7,9 +7,9 @@ from klucb._inputs cimport doubles
 from klucb.serving.ledger.cells cimport (
     NONE, Ledger, arm_of, first_cell, next_in_group, now, scale_to,
 )
-from klucb.serving.ledger.ranges cimport Edges, edges_of, upper_share
+from klucb.serving.ledger.ranges cimport Spread, spread
 from klucb.serving.ledger.records cimport DELETED, DROPPED, REMOVED, SCORED, Amount
-from klucb.serving.ledger.totals cimport amount_in, scored_cell
+from klucb.serving.ledger.totals cimport amount_in, find_cell
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def standings(Ledger ledger, segment):
                 if number != NONE:
                     amount = amount_in(ledger, first_cell(ledger, arm, number), scale)
                     row[0], row[1] = amount.count, amount.total
-                    row[3] = scored_cell(ledger, arm, number) != NONE
+                    row[3] = find_cell(ledger, arm, number, SCORED) != NONE
                 row[2] = ledger.entries[arm].shown or NAN
                 items.append(ledger.items[arm])
                 row += 4
@@ -52,8 +52,8 @@ def spread_rewards(Ledger ledger, item, segment):
     Each range's are moved out to its two edges. That keeps their mean, and can only widen a bound.
     """
     cdef Amount amount
-    cdef Edges edges
-    cdef double share, scale
+    cdef Spread ends
+    cdef double scale
     cdef int index = NONE
     values, weights = [], []
     with ledger.lock:
@@ -63,10 +63,9 @@ def spread_rewards(Ledger ledger, item, segment):
         while index != NONE:
             amount = amount_in(ledger, index, scale)
             if 0 < ledger.cells[index].number < SCORED and amount.count > 0:
-                edges = edges_of(ledger.cells[index].number, ledger.high)
-                share = upper_share(amount, edges)
-                values += [edges.low, edges.high]
-                weights += [amount.count * (1 - share), amount.count * share]
+                ends = spread(amount, ledger.cells[index].number, ledger.high)
+                values += [ends.low, ends.high]
+                weights += [ends.low_count, ends.high_count]
             index = next_in_group(ledger, index)
     return values, weights
 

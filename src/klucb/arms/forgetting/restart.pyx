@@ -3,7 +3,7 @@
 cimport cython
 from libc.math cimport INFINITY, fmod, sqrt
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from klucb._core cimport Family, Parametric, greatest_reward, least_reward
 from klucb._inputs cimport TINY_INPUT, as_doubles, as_vector, check_all
@@ -11,7 +11,7 @@ from klucb.arms.forgetting cimport splits
 from klucb.arms.forgetting.splits cimport History, Hull, Segment, Test
 from klucb.arms.hooks cimport Memory
 from klucb.arms.model cimport Model, observe
-from klucb.arms.table cimport MOST_PULLS, resized
+from klucb.arms.table cimport MOST_PULLS, extend
 from klucb.formulas.elementary cimport from_bits, log, to_bits
 
 import numpy as np
@@ -64,11 +64,7 @@ cdef class Detector(Memory):
         free(self.test.scratch)
 
     cdef int grow(self, Py_ssize_t n_arms) except -1:
-        cdef Py_ssize_t known = self.capacity, size = max(n_arms, known + known // 2)
-        if n_arms > known:
-            self.histories = <History*>resized(self.histories, size * sizeof(History))
-            memset(self.histories + known, 0, (size - known) * sizeof(History))
-            self.capacity = size
+        extend(<void**>&self.histories, &self.capacity, n_arms, sizeof(History))
         self.n_arms = max(n_arms, self.n_arms)
         set_share(self)
         return 0

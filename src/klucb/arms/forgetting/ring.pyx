@@ -6,11 +6,11 @@ part with a running sum for each arm. When the old part runs out, the whole ring
 """
 
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from klucb._inputs cimport HUGE_INPUT, as_doubles, check_all
 from klucb.arms.model cimport observe
-from klucb.arms.table cimport CHANGED, Table, assign, resized, touch
+from klucb.arms.table cimport CHANGED, Table, assign, extend, resized, touch
 from klucb.formulas.elementary cimport clamp
 
 import numpy as np
@@ -28,11 +28,7 @@ cdef class Ring(Memory):
         free(self.accounts)
 
     cdef int grow(self, Py_ssize_t n_arms) except -1:
-        cdef Py_ssize_t known = self.n_accounts, size = max(n_arms, known + known // 2)
-        if n_arms > known:
-            self.accounts = <Account*>resized(self.accounts, size * sizeof(Account))
-            memset(self.accounts + known, 0, (size - known) * sizeof(Account))
-            self.n_accounts = size
+        extend(<void**>&self.accounts, &self.n_accounts, n_arms, sizeof(Account))
         self.n_arms = max(n_arms, self.n_arms)
         return 0
 

@@ -13,7 +13,7 @@ from libc.stdlib cimport free
 from klucb.arms.forgetting.ring cimport Entry, Ring, counts, entry_at
 from klucb.arms.model cimport Model
 from klucb.arms.samples cimport Sample, Samples
-from klucb.arms.table cimport out_of_memory, resized
+from klucb.arms.table cimport checked, resized
 from klucb.empirical cimport support
 from klucb.empirical.buffer cimport reserve
 from klucb.empirical.support cimport Support
@@ -104,10 +104,6 @@ cdef class SampleRing(Ring):
     cdef void reset(self, Py_ssize_t arm) noexcept nogil:
         Ring.reset(self, arm)
         support.clear(&self.tracks[arm].recent)
-
-
-cdef inline int checked(int status) except -1 nogil:
-    return out_of_memory() if status < 0 else 0
 
 
 cdef inline Link* link_at(SampleRing self, int64_t number) noexcept nogil:

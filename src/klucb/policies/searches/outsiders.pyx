@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport free
 
 from klucb.arms.model cimport keeps_forgetting
-from klucb.arms.table cimport clear_touched, count_of, resized
+from klucb.arms.table cimport clear_touched, count_of, only_changed, resized
 from klucb.arms.tails cimport NORMAL, is_bell_shaped, mass_beyond, place_below_mode, point, tangent
 from klucb.formulas.elementary cimport log, log1p
 from klucb.formulas.variates cimport Stream, uniform
@@ -213,7 +213,7 @@ cdef inline bint keep_threshold(Outsiders self) noexcept nogil:
         return False
     if not stays_up(self.table, leader, self.wait.least_mean, self.wait.least_scale):
         return False
-    if self.table.n_touched == 1 and self.table.touched[0] == leader:
+    if only_changed(self.table, leader):
         return True
     for i in range(self.table.n_touched):
         arm = self.table.touched[i]

@@ -16,7 +16,6 @@ cdef class Tangents(Search):
     cdef Exploration exploration
     cdef Now first, last  # t lies between them
     cdef double seen  # the t of the last comparison
-    cdef bint concave  # any tangent to a bound is a ceiling, and one divergence gives it
     cdef double fade  # of the counts, over the life of a bar
     cdef double shift  # the rise in ln t that would change a delta as much
     cdef Curve[FEW] curves

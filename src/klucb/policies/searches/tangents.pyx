@@ -45,7 +45,6 @@ cdef class Tangents(Search):
         Search.__init__(self, rule)
         self.exploration, self.successor, self.tracks = exploration, successor, True
         self.leader = self.latest = NOBODY
-        self.concave = is_concave(self.model)
         self.fade = fade_ahead(self.model, 32)
         self.shift = 0 if exploration.ignores_count else -log(self.fade)
 
@@ -118,13 +117,14 @@ cdef inline void catch_up(Tangents self) noexcept nogil:
 
 cdef inline Deltas deltas_of(Tangents self, double count) noexcept nogil:
     cdef Level level = self.exploration.level(&self.first, count)
-    if level.lasts < INFINITY or level.rate == INFINITY:
-        return Deltas(
-            level.delta, self.exploration.level(&self.last, count).delta,
-            self.exploration.level(&self.last, count * self.fade).delta,
-        )
-    cdef double last = level.delta + level.rate * (self.last.log_t - self.first.log_t)
-    return Deltas(level.delta, last, last + level.rate * self.shift)
+    cdef double last
+    if level.lasts == INFINITY and level.rate < INFINITY:
+        last = level.delta + level.rate * (self.last.log_t - self.first.log_t)
+        return Deltas(level.delta, last, last + level.rate * self.shift)
+    last = self.exploration.level(&self.last, count).delta
+    if self.fade == 1:
+        return Deltas(level.delta, last, last)
+    return Deltas(level.delta, last, self.exploration.level(&self.last, count * self.fade).delta)
 
 
 cdef void set_curve(Tangents self, int arm, double d) noexcept nogil:
@@ -132,7 +132,7 @@ cdef void set_curve(Tangents self, int arm, double d) noexcept nogil:
     cdef Level steady = Level(0, 1, 0, INFINITY)
     cdef Curve* curve = &self.curves[arm]
     cdef double there
-    if self.concave and self.table.arms[arm].mean < curve.index < self.table.high:
+    if is_concave(self.model) and self.table.arms[arm].mean < curve.index < self.table.high:
         there = self.model.evidence(arm, curve.index) / count_of(self.table, arm)
         curve[0] = on_the_clock(self.model.growth_at(arm, curve.index), &steady, 1, there)
         if -2 < curve.bend * (d - there) < 1:
@@ -145,7 +145,7 @@ cdef inline void measure(Tangents self, int arm) noexcept nogil:
     cdef Deltas deltas = deltas_of(self, count_of(self.table, arm))
     cdef double per_count = 1 / count_of(self.table, arm)
     rival.d = deltas.first * per_count
-    if self.curves[arm].clock > (DBL_MAX if self.concave else rival.d):
+    if self.curves[arm].clock > (DBL_MAX if is_concave(self.model) else rival.d):
         set_curve(self, arm, rival.d)
     rival.ceiling = ceiling_at(self, arm, deltas.last * per_count)
     if self.fade < 1:

@@ -1,8 +1,8 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
-from klucb.serving.ledger.cells cimport Ledger
-from klucb.serving.ledger.records cimport Body, Record
+from klucb.serving.ledger.cells cimport Cell, Ledger
+from klucb.serving.ledger.records cimport Amount, Body, Record
 
 
 @cython.final
@@ -33,6 +33,7 @@ cdef class Outbox:
     cdef Batch batch_of(self, uint64_t writer, uint64_t number)
 
 
+cdef list describe(Ledger ledger, const Cell* cell, Amount amount, double time, Record* record)
 cdef int credit_claim(
     Ledger ledger, Py_ssize_t arm, const Record* claim, double time, bint counts, int parts
 ) except -1

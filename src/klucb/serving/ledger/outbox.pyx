@@ -9,10 +9,10 @@ cimport cython
 from klucb.serving.items cimport decode, encode
 from klucb.serving.ledger cimport records
 from klucb.serving.ledger.cells cimport (
-    NONE, PENDING, SETTLED, UNCONFIRMED, UNSENT, Cell, Entry, Local, arm_of, now, scale_to,
+    NONE, PENDING, SETTLED, UNCONFIRMED, UNSENT, Entry, Local, arm_of, now, scale_to,
 )
 from klucb.serving.ledger.pages cimport RECORDS, Page
-from klucb.serving.ledger.records cimport SCORED, Amount
+from klucb.serving.ledger.records cimport SCORED
 
 cdef enum:
     WAITING_BODIES = 20  # of claims; beyond them, an expired token's reward waits without it
@@ -25,6 +25,18 @@ cdef int credit_claim(
     cdef int segment = 0 if claim.segment.data == NULL else ledger.segment_of(decode(claim.segment))
     cdef double weight = ledger.growth(min(claim.time, time)) if counts else 0
     return ledger.credit(arm, segment, claim.number == SCORED, claim.amount.total, weight, parts)
+
+
+cdef list describe(Ledger ledger, const Cell* cell, Amount amount, double time, Record* record):
+    """Make a record of this amount of a cell, as of `time`. Gives the owners of its keys."""
+    cdef double scale = scale_to(ledger, time)
+    record[0] = records.blank()
+    record.number, record.amount = cell.number, Amount(scale * amount.count, scale * amount.total)
+    record.life, record.epoch = ledger.entries[cell.arm].life, ledger.entries[cell.arm].epoch
+    owners = [encode(ledger.items[cell.arm], &record.item)]
+    if cell.segment:
+        owners.append(encode(ledger.segment_names[cell.segment], &record.segment))
+    return owners
 
 
 @cython.final
@@ -158,15 +170,10 @@ cdef int take_cell(Ledger ledger, int index, Body body, double time) except -1:
     cdef const Entry* entry = &ledger.entries[cell.arm]
     cdef Local* local = &ledger.locals[cell.local]
     cdef Amount amount = local.unsent
-    cdef double scale = scale_to(ledger, time)
-    cdef Record record = records.blank()
-    owners = [encode(ledger.items[cell.arm], &record.item)]
-    if cell.segment:
-        owners.append(encode(ledger.segment_names[cell.segment], &record.segment))
-    elif cell.number == 0 and amount.count:
+    cdef Record record
+    owners = describe(ledger, cell, amount, time, &record)  # no-cython-lint
+    if cell.segment == cell.number == 0 and amount.count:
         record.shown = entry.shown
-    record.number, record.amount = cell.number, Amount(scale * amount.count, scale * amount.total)
-    record.life, record.epoch = entry.life, entry.epoch
     record.new, record.status = entry.standing == UNCONFIRMED, local.status
     body.add(&record)
     local.statuses += local.status != 0

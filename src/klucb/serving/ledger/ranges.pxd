@@ -10,6 +10,13 @@ cdef struct Edges:
     double high
 
 
+cdef struct Spread:
+    double low
+    double high
+    double low_count
+    double high_count
+
+
 cdef inline int range_of(double value, double high) noexcept nogil:
     cdef double distance = max(min(value, high - value) / high, 2.0 ** -20)
     cdef int step = <int>((to_bits(distance) - to_bits(2.0 ** -20)) >> 48)
@@ -30,8 +37,11 @@ cdef inline Edges edges_of(int number, double high) noexcept nogil:
     )
 
 
-cdef inline double upper_share(Amount amount, Edges edges) noexcept nogil:
-    """How much of a range's count goes to its upper edge, so that the two edges keep its mean."""
-    if not (edges.high > edges.low and amount.count > 0):
-        return 0
-    return min(max((amount.total / amount.count - edges.low) / (edges.high - edges.low), 0.0), 1.0)
+cdef inline Spread spread(Amount amount, int number, double high) noexcept nogil:
+    """A range's rewards, of a positive count, moved out to its two edges with their mean kept."""
+    cdef Edges edges = edges_of(number, high)
+    cdef double share = 0
+    if edges.high > edges.low:
+        share = (amount.total / amount.count - edges.low) / (edges.high - edges.low)
+        share = min(max(share, 0.0), 1.0)
+    return Spread(edges.low, edges.high, amount.count * (1 - share), amount.count * share)

@@ -2,9 +2,8 @@
 
 from klucb.serving.items cimport encode
 from klucb.serving.ledger cimport records
-from klucb.serving.ledger.cells cimport (
-    NONE, UNCONFIRMED, Cell, Entry, Ledger, now, scale_to, stored,
-)
+from klucb.serving.ledger.cells cimport NONE, UNCONFIRMED, Cell, Entry, Ledger, now, stored
+from klucb.serving.ledger.outbox cimport describe
 from klucb.serving.ledger.pages cimport KEY, RECORDS, SPENT, STATE, Page
 from klucb.serving.ledger.records cimport DELETED, Amount, Body, Record
 from klucb.serving.ledger.replica cimport Replica
@@ -85,15 +84,11 @@ cdef int write_cell(Ledger ledger, int index, Body body, double time) except -1:
     cdef const Cell* cell = &ledger.cells[index]
     cdef const Entry* entry = &ledger.entries[cell.arm]
     cdef Amount amount = stored(ledger, index)
-    cdef double scale = scale_to(ledger, time)
-    cdef Record record = records.blank()
-    owners = [encode(ledger.items[cell.arm], &record.item)]
+    if index != entry.cell and amount.count == amount.total == 0:
+        return 0
+    cdef Record record
+    owners = describe(ledger, cell, amount, time, &record)  # no-cython-lint
+    record.new = True
     if index == entry.cell:
         record.status, record.shown = entry.stored_status, entry.shown
-    elif amount.count == amount.total == 0:
-        return 0
-    if cell.segment:
-        owners.append(encode(ledger.segment_names[cell.segment], &record.segment))
-    record.number, record.amount = cell.number, Amount(scale * amount.count, scale * amount.total)
-    record.life, record.epoch, record.new = entry.life, entry.epoch, True
     return body.add(&record)

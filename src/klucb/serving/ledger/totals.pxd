@@ -15,10 +15,13 @@ cdef inline Amount amount_in(Ledger ledger, int index, double scale) noexcept no
     return Amount(scale * ledger.cells[index].known.count, scale * ledger.cells[index].known.total)
 
 
-cdef inline int scored_cell(Ledger ledger, Py_ssize_t arm, int segment) noexcept nogil:
+cdef inline int find_cell(Ledger ledger, Py_ssize_t arm, int segment, int number) noexcept nogil:
+    """An item's cell 0 or SCORED in a segment, or NONE."""
     cdef int index = first_cell(ledger, arm, segment)
-    index = NONE if index == NONE else next_in_group(ledger, index)
-    return index if index != NONE and ledger.cells[index].number == SCORED else NONE
+    if number == 0 or index == NONE:
+        return index
+    index = next_in_group(ledger, index)
+    return index if index != NONE and ledger.cells[index].number == number else NONE
 
 
 cdef inline Py_ssize_t atoms_of(

@@ -1,12 +1,10 @@
 cimport cython
 from libc.stdint cimport uint32_t
-from libc.string cimport memset
 
 from klucb.arms.prior_fit cimport Fit
-from klucb.arms.table cimport resized
 from klucb.formulas.elementary cimport at_least
 from klucb.formulas.variates cimport Stream
-from klucb.serving.ledger.cells cimport NONE, Ledger, next_in_group, scale_to
+from klucb.serving.ledger.cells cimport NONE, Ledger, scale_to
 from klucb.serving.ledger.records cimport Amount
 
 
@@ -37,14 +35,6 @@ cdef inline double present(Ledger ledger) noexcept:
     return scale_to(ledger, ledger.latest)
 
 
-cdef inline int cell_numbered(Ledger ledger, int first, int number) noexcept:
-    """Cell 0 or SCORED of the group that starts at `first`. Either may be NONE."""
-    if number == 0 or first == NONE:
-        return first
-    cdef int index = next_in_group(ledger, first)
-    return index if index != NONE and ledger.cells[index].number == number else NONE
-
-
 cdef inline Amount in_trials(Catalogue self, Amount amount, int number, double scale) noexcept:
     """A cell's amount times `scale`, in units of the greatest reward if the family has one."""
     cdef double per_reward = scale * self.fit.per_reward
@@ -59,15 +49,3 @@ cdef inline Amount amount_at(Catalogue self, int index, double scale) noexcept:
     if index == NONE:
         return Amount(0, 0)
     return in_trials(self, self.ledger.cells[index].known, self.ledger.cells[index].number, scale)
-
-
-cdef inline int extend(
-    void** array, Py_ssize_t* capacity, Py_ssize_t size, size_t width
-) except -1:
-    """Make an array hold at least `size` elements. New ones are zero."""
-    if size > capacity[0]:
-        size = max(size, capacity[0] + capacity[0] // 2)
-        array[0] = resized(array[0], size * width)
-        memset(<char*>array[0] + capacity[0] * width, 0, (size - capacity[0]) * width)
-        capacity[0] = size
-    return 0

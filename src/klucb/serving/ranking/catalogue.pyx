@@ -3,6 +3,7 @@
 cimport cython
 from libc.stdlib cimport free
 
+from klucb.arms.table cimport extend
 from klucb.serving.ledger.cells cimport is_eligible
 
 

@@ -10,11 +10,11 @@ from libc.stdlib cimport free
 
 from klucb.arms.census cimport Census, Groups, close_census, count_arm, open_census
 from klucb.arms.prior_fit cimport WARY, Recipe, fit, fit_shape
+from klucb.arms.table cimport extend
 from klucb.formulas.elementary cimport at_least
-from klucb.serving.ledger.cells cimport NONE, Cell, first_cell
-from klucb.serving.ranking.catalogue cimport (
-    amount_at, cell_numbered, extend, in_trials, is_listed, present,
-)
+from klucb.serving.ledger.cells cimport NONE, Cell
+from klucb.serving.ledger.totals cimport find_cell
+from klucb.serving.ranking.catalogue cimport amount_at, in_trials, is_listed, present
 from klucb.serving.ranking.job cimport IDLE, note
 
 cdef enum Stage:
@@ -143,7 +143,7 @@ cdef Belief fit_items(Pooling self, Census* census) noexcept:
 
 cdef inline Pair pair_at(Pooling self, Py_ssize_t arm, int index, double scale) noexcept:
     """The item in the segment of this cell, which is NONE if the segment has not shown it."""
-    cdef int whole = cell_numbered(self.ledger, self.ledger.entries[arm].cell, self.number)
+    cdef int whole = find_cell(self.ledger, arm, 0, self.number)
     cdef Amount everywhere = amount_at(self.catalogue, whole, scale)
     cdef Amount own = amount_at(self.catalogue, index, scale), withheld = Amount(0, 0)
     cdef double share = self.shares[index] if 0 <= index < self.n_shares else 0
@@ -166,7 +166,7 @@ cdef int weigh(Pooling self, int index, Amount before, double scale) except -1:
     cdef const Cell* cell = &self.ledger.cells[index]
     extend(<void**>&self.shares, &self.n_shares, index + 1, sizeof(float))
     extend(<void**>&self.withheld, &self.n_withheld, cell.arm + 1, sizeof(Amount))
-    cdef int whole = cell_numbered(self.ledger, self.ledger.entries[cell.arm].cell, self.number)
+    cdef int whole = find_cell(self.ledger, cell.arm, 0, self.number)
     cdef Amount everywhere = amount_at(self.catalogue, whole, scale)
     cdef Amount own = amount_at(self.catalogue, index, scale)
     cdef double c = self.likeness, mean = (
@@ -195,9 +195,7 @@ cdef double borrow(Pooling self, Rows rows, int segment, bint optimistic) noexce
     cdef Py_ssize_t i
     cdef int index
     for i in range(rows.n):
-        index = cell_numbered(
-            self.ledger, first_cell(self.ledger, rows.arms[i], segment), self.number
-        )
+        index = find_cell(self.ledger, rows.arms[i], segment, self.number)
         pair = pair_at(self, rows.arms[i], index, scale)
         if optimistic:
             lift = 0.5 + 0.5 * rows.indices[i] * rows.counts[i] / rows.totals[i]

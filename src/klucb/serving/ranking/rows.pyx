@@ -11,7 +11,8 @@ from klucb.kernels.interface cimport UPPER, Batch, operand
 from klucb.policies.pooled cimport crowding_of, pooled_delta
 from klucb.serving.ledger.cells cimport Ledger
 from klucb.serving.ledger.records cimport Amount
-from klucb.serving.ranking.catalogue cimport amount_at, cell_numbered, present
+from klucb.serving.ledger.totals cimport find_cell
+from klucb.serving.ranking.catalogue cimport amount_at, present
 from klucb.serving.ranking.tree cimport key_of, lay_out, mend, winners
 
 from klucb.families import Bernoulli, Poisson
@@ -64,9 +65,7 @@ cdef class Rows:
         cdef Amount amount
         cdef Py_ssize_t i
         for i in range(self.n):
-            amount = amount_at(
-                catalogue, cell_numbered(ledger, ledger.entries[self.arms[i]].cell, number), scale
-            )
+            amount = amount_at(catalogue, find_cell(ledger, self.arms[i], 0, number), scale)
             self.counts[i], self.totals[i] = amount.count, amount.total
             count += amount.count
         return count

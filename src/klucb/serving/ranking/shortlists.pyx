@@ -7,9 +7,10 @@ every item keeps its chance.
 cimport cython
 from libc.stdlib cimport free
 
+from klucb.arms.table cimport extend
 from klucb.formulas.variates cimport below
 from klucb.serving.ledger.cells cimport NONE, Cell
-from klucb.serving.ranking.catalogue cimport extend, is_listed
+from klucb.serving.ranking.catalogue cimport is_listed
 from klucb.serving.ranking.rows cimport append
 
 cdef enum:
