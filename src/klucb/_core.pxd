@@ -1,5 +1,4 @@
-from klucb._calls cimport Function
-from klucb._inputs cimport HUGE_INPUT
+from klucb._input.native cimport HUGE_INPUT, Function
 from klucb.formulas.family cimport Formulas, Traits
 from klucb.inference.mixtures cimport Mixture
 from klucb.kernels.interface cimport Loop

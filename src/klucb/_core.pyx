@@ -1,20 +1,34 @@
 """The family objects: immutable values that carry their formulas."""
 
 cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 
-from klucb._calls cimport Argument, call
-from klucb._inputs cimport TINY_INPUT, as_doubles, as_number, check_all, refuse
+from klucb._input.native cimport (
+    TINY_INPUT, Argument, as_doubles, as_number, call, convert_number, doubles, is_number, like,
+    refuse, snapped, within,
+)
 from klucb.inference cimport mixtures
 from klucb.inference.confidence cimport surprise_of
-from klucb.inference.intervals cimport intervals
-from klucb.kernels.dispatch cimport compiled_family
-from klucb.kernels.interface cimport KL, LOWER, UPPER, Compiled
+from klucb.inference.mixtures cimport MOST_COUNT, Data, Interval, Kind
+from klucb.kernels.dispatch cimport (
+    MOST_THREADS, SHARE, compiled_family, fan_out, routines, start_of_part
+)
+from klucb.kernels.interface cimport (
+    BETA_LEVEL, KL, LOWER, NORMAL_LEVEL, UPPER, Batch, Compiled, operand
+)
 
 from types import MethodDescriptorType
 
 import numpy as np
+
+from klucb._input.native import broadcast
+
+cnp.import_array()
+
+include "_intervals.pxi"
 
 cdef extern from "Python.h":
     ctypedef struct PyMethodDef
@@ -184,7 +198,7 @@ cdef class Bounded(Family):
         """
         if self.low == -INFINITY:
             raise ValueError(f"{self} needs the whole sample: use Empirical.interval")
-        check_all(as_doubles(mean, "mean"), "mean", self.low, self.high, True)
+        mean = like(mean, within(as_doubles(mean, "mean"), "mean", self.low, self.high, True))
         width = self.high - self.low
         shares = np.divide(np.subtract(mean, self.low, dtype=float), width)
         ends = Parametric("bernoulli").interval(shares, count, confidence)

@@ -3,7 +3,7 @@
 from libc.math cimport NAN
 
 from klucb cimport kullback
-from klucb._calls cimport call_or_nan
+from klucb._input.native cimport call_or_nan
 from klucb._core cimport Parametric
 
 from klucb import families

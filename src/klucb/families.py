@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from klucb._core import Bounded, Family, Parametric, built_in
-from klucb._inputs import checked_number
+from klucb._input.native import checked_number
 
 
 class Bernoulli(Parametric):

@@ -10,8 +10,10 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN
 
-from klucb._calls cimport Argument, Function, call, like
-from klucb._inputs cimport HUGE_INPUT, TINY_INPUT, as_count, convert_number, doubles, is_number
+from klucb._input.native cimport (
+    HUGE_INPUT, TINY_INPUT, Argument, Function, as_count, call, convert_number, doubles, is_number,
+    like,
+)
 from klucb.formulas cimport kullback
 from klucb.formulas.family cimport Formula
 from klucb.kernels cimport interface
@@ -19,7 +21,7 @@ from klucb.kernels.dispatch cimport compiled_family, routines
 
 import numpy as np
 
-from klucb._calls import broadcast
+from klucb._input.native import broadcast
 
 cnp.import_array()
 

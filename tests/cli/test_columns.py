@@ -43,3 +43,16 @@ def test_a_table_has_a_printable_line_a_row():
 @pytest.mark.parametrize(("form", "text"), [("table", "a\n"), ("csv", "a\n"), ("json", "[\n]\n")])
 def test_no_rows(form, text):
     assert written({"a": []}, form) == text
+
+
+def test_csv_keeps_all_but_control_characters():
+    texts = [
+        "a\xa0b",
+        "\U0001f469\u200d\U0001f4bb",
+        "\u200cx\u200f",
+        "soft\xad",
+        "\u3000",
+        "\uf8ff",
+    ]
+    _, *rows = csv.reader(io.StringIO(written({"item": texts}, "csv")))
+    assert [text for (text,) in rows] == texts

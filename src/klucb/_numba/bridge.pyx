@@ -6,9 +6,8 @@
 from libc.math cimport NAN
 
 from klucb cimport kullback
-from klucb._calls cimport Function, call_or_nan, is_outside
+from klucb._input.native cimport HUGE_INPUT, Function, call_or_nan, is_outside, snapped
 from klucb._core cimport Parametric
-from klucb._inputs cimport HUGE_INPUT
 from klucb.formulas.elementary cimport log1p
 from klucb.inference cimport mixtures
 from klucb.inference.mixtures cimport MOST_COUNT, Interval, Mixture
@@ -47,6 +46,7 @@ cdef int many(
     """Each argument has `size` elements or one. Gives whether any is outside the domain."""
     cdef Function f = capped(function, high)
     cdef Py_ssize_t i
+    cdef double one_x, one_y
     for i in range(parameter_size):
         if is_outside(&f, NAN, NAN, parameter[i]):
             return True
@@ -58,8 +58,12 @@ cdef int many(
     )
     if f.loop(&batch):
         for i in range(size):
-            if is_outside(&f, x[i * (x_size > 1)], y[i * (y_size > 1)], parameter[0]):
+            if out[i] == out[i]:
+                continue
+            one_x, one_y = x[i * (x_size > 1)], y[i * (y_size > 1)]
+            if is_outside(&f, one_x, one_y, parameter[0]):
                 return True
+            out[i] = call_or_nan(&f, one_x, one_y, parameter[i * (parameter_size > 1)])
     return False
 
 
@@ -70,6 +74,7 @@ cdef int interval(
     """Write the two ends. Gives whether an argument is outside the domain."""
     cdef Mixture mixture = widest[0]
     mixture.parameter, mixture.high = parameter, min(mixture.high, high)
+    mean = snapped(mean, max(mixture.low, -HUGE_INPUT), min(mixture.high, HUGE_INPUT))
     cdef Interval found = mixtures.interval(&mixture, mean, count, -log1p(-confidence))
     ends[0], ends[1] = found.lower, found.upper
     return (

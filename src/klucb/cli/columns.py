@@ -55,12 +55,17 @@ def _table(names: list[str], rows: Iterator[list[Any]], file: TextIO) -> None:
     file.writelines("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
 
 
+def _is_control(letter: str) -> bool:
+    """Whether a terminal would obey it, or UTF-8 cannot hold it. CSV quotes line ends and tabs."""
+    return unicodedata.category(letter) in ("Cc", "Cs") and letter not in "\n\t"
+
+
 def _csv(names: list[str], rows: Iterator[list[Any]], file: TextIO) -> None:
     def inert(cell: Any) -> Any:
         if cell is None or isinstance(cell, int | float):
             return cell
-        # Quoted line ends and tabs are CSV's own; a spreadsheet would run a leading =, +, - or @.
-        text = "".join(c if c in "\n\t" else printable(c) for c in str(cell))
+        text = "".join(printable(c) if _is_control(c) else c for c in str(cell))
+        # A spreadsheet would run a leading =, +, - or @.
         return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
     writer = csv.writer(file, lineterminator="\n")

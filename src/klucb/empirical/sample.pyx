@@ -5,13 +5,11 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, NAN
 
-from klucb._calls cimport like
-from klucb._core cimport Bounded, greatest_reward, least_reward
-from klucb._inputs cimport (
+from klucb._input.native cimport (
     HUGE_INPUT, as_doubles, as_number, as_vector, check_all, convert_number, doubles, is_number,
-    new_vector, refuse,
+    like, line_up, new_vector, refuse,
 )
-from klucb._table cimport line_up
+from klucb._core cimport Bounded, greatest_reward, least_reward
 from klucb.empirical cimport support
 from klucb.empirical.buffer cimport reserve
 from klucb.empirical.support cimport Support, allocated
@@ -94,7 +92,7 @@ cdef class Empirical:
         rows = line_up(("values", "weights"), (values, weights))
         cdef Py_ssize_t n = rows.size
         if n >= LONG_JOB:
-            return self.extend_without_the_gil(rows, low, high)
+            return self.extend_without_the_gil(rows, rows.unchecked(0), low, high)
         cdef cnp.ndarray masses = rows.weights(1)
         cdef cnp.ndarray batch = rows.numbers(0, "value", low, high, masses)
         with cython.critical_section(self):
@@ -104,8 +102,10 @@ cdef class Empirical:
                 &self.support, doubles(batch), NULL if masses is None else doubles(masses), n
             ))
 
-    cdef int extend_without_the_gil(self, rows, double low, double high) except -1:
-        cdef cnp.ndarray masses = rows.weights(1), batch = rows.unchecked(0)
+    cdef int extend_without_the_gil(
+        self, rows, cnp.ndarray batch, double low, double high
+    ) except -1:
+        cdef cnp.ndarray masses = rows.weights(1)
         if masses is not None:  # the summary does not see a weightless value
             batch = rows.checked(batch, "value", low, high, masses)
         cdef Support more = support.empty(self.family.low, self.family.high)
@@ -123,7 +123,8 @@ cdef class Empirical:
                 PyErr_CheckSignals()
             # The summary can vouch for the values, which saves a pass.
             if not lies_within(&more.summary, low, high):
-                rows.checked(batch, "value", low, high)
+                if (inside := rows.checked(batch, "value", low, high)) is not batch:
+                    return self.extend_without_the_gil(rows, inside, low, high)
             with cython.critical_section(self):
                 return allocated(support.merge(&self.support, &more))
         finally:

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, NAN, fabs
 from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy
 
-from klucb._inputs cimport doubles
+from klucb._input.native cimport doubles
 from klucb.empirical.batches cimport condense_batch
 from klucb.empirical.buffer cimport append, grow, no_atoms, pad, reserve
 from klucb.empirical.compression cimport compress

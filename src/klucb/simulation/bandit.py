@@ -6,10 +6,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from klucb._containers import groups
 from klucb._core import Bounded, Family, Parametric
-from klucb._inputs import as_count, checked_array, checked_vector
-from klucb._table import line_up
+from klucb._input.containers import groups
+from klucb._input.native import as_count, checked_array, checked_vector, line_up
 from klucb.families import Bernoulli
 from klucb.simulation import distributions as scipy_kinds
 from klucb.simulation import kinds

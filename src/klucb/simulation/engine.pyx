@@ -6,7 +6,7 @@ from libc.math cimport ceil
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free, malloc
 
-from klucb._inputs cimport doubles, integers
+from klucb._input.native cimport doubles, integers
 from klucb.policies.agent cimport Agent, Lead, agent_of
 from klucb.simulation.leads cimport follow, follow_counts
 from klucb.simulation.pending cimport Observation, Pending, pop, push

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from klucb._inputs import as_count
+from klucb._input.native import as_count
 from klucb.kernels.dispatch import usable_cores
 from klucb.simulation import dispatch, named
 from klucb.simulation.bandit import Bandit

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from klucb._core import Bounded, Family, Parametric
-from klucb._inputs import checked_vector
+from klucb._input.native import checked_vector
 from klucb.empirical.sample import Empirical
 from klucb.simulation import distributions, rewards, worlds
 

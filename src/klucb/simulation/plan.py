@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from klucb._inputs import as_count, checked_number, checked_vector
+from klucb._input.native import as_count, checked_number, checked_vector
 from klucb.simulation import distributions, rewards
 from klucb.simulation.bandit import MOST_ROUNDS, Bandit, whole_numbers
 from klucb.simulation.named import describe

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
-from klucb._inputs import checked_number
+from klucb._input.native import checked_number
 from klucb.simulation.tables import stderr
 
 # Okabe and Ito's colours, then Tol's, which colour-blind readers can tell apart; dashes serve

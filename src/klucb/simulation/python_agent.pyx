@@ -3,7 +3,7 @@
 cimport cython
 cimport numpy as cnp
 
-from klucb._inputs cimport as_arm, as_arms, integers
+from klucb._input.native cimport as_arm, as_arms, integers
 from klucb.policies.agent cimport Agent, HasAgent, agent_of
 
 from types import BuiltinMethodType

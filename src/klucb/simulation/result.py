@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from klucb import _files
-from klucb._inputs import as_count
+from klucb._input import files
+from klucb._input.native import as_count
 from klucb._version import __version__, check_format
 from klucb.simulation import tables
 from klucb.simulation.tables import Columns, stderr
@@ -245,7 +245,7 @@ class Result:
         ]
         return plot.samples(ax, endings, bool(log), mathtext)
 
-    def save(self, file: _files.File) -> None:
+    def save(self, file: files.File) -> None:
         """Write the result to a path, atomically, or to a binary file."""
         header = {
             "version": FORMAT_VERSION,
@@ -257,12 +257,12 @@ class Result:
         for name in BY_POLICY:
             if values := getattr(self, name):
                 arrays[name] = np.stack([values[policy] for policy in self.policies])
-        _files.write(file, FORMAT, header, arrays)
+        files.write(file, FORMAT, header, arrays)
 
     @classmethod
-    def load(cls, file: _files.File) -> Self:
+    def load(cls, file: files.File) -> Self:
         """Read a saved result."""
-        with _files.reading(file, FORMAT) as (header, arrays):
+        with files.reading(file, FORMAT) as (header, arrays):
             check_format(header["version"], FORMAT_VERSION)
             policies, seed = dict(header["policies"]), header["seed"]
             fields = {name: header[name] for name in ("bandit", *SETTINGS) if name in header}

@@ -6,7 +6,7 @@ from libc.math cimport sqrt
 from numpy.random cimport bitgen_t
 
 from klucb._core cimport Parametric
-from klucb._inputs cimport doubles, integers
+from klucb._input.native cimport doubles, integers
 from klucb.formulas.variates cimport below, next_bits, uniform
 from klucb.kernels.dispatch cimport routines
 from klucb.simulation.samplers cimport Ziggurat, bit_generator, normal, survey

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from klucb._inputs import as_count
+from klucb._input.native import as_count
 from klucb.simulation import named
 from klucb.simulation.bandit import Bandit
 from klucb.simulation.chunks import Chunk

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdlib cimport calloc, free, malloc
 
-from klucb._inputs cimport doubles
+from klucb._input.native cimport doubles
 from klucb.simulation.rewards cimport next_reward
 from klucb.simulation.seeds cimport branch
 

@@ -14,9 +14,10 @@ import numpy as np
 import pytest
 
 import klucb
-from klucb import IMED, KLUCB, NPTS, Bandit, Policy, Result, _files, simulate
+from klucb import IMED, KLUCB, NPTS, Bandit, Policy, Result, simulate
+from klucb._input import files
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 
 
 def saved(thing):
@@ -72,8 +73,8 @@ def test_every_cut_and_every_changed_byte_is_noticed(kind, data):
 
 def rewritten(data, kind, header=(), **arrays):
     name, file = f"klucb {kind.__name__.lower()}", io.BytesIO()
-    with _files.reading(io.BytesIO(data), name) as (old_header, old_arrays):
-        _files.write(file, name, old_header | dict(header), old_arrays | arrays)
+    with files.reading(io.BytesIO(data), name) as (old_header, old_arrays):
+        files.write(file, name, old_header | dict(header), old_arrays | arrays)
     return io.BytesIO(file.getvalue())
 
 
@@ -189,14 +190,14 @@ def test_a_file_keeps_its_owner_and_mode(tmp_path, monkeypatch, may_chown):
 
 def test_damage_under_a_good_checksum_is_a_value_error():
     data, refused = saved(KLUCB(2)), 0
-    for at in range(0, len(data) - _files.DIGEST_SIZE, 2):
+    for at in range(0, len(data) - files.DIGEST_SIZE, 2):
         damaged = bytearray(data)
         damaged[at] ^= 0x01 if at % 4 else 0x61
-        damaged[-_files.DIGEST_SIZE :] = _files._digest(memoryview(damaged))
+        damaged[-files.DIGEST_SIZE :] = files._digest(memoryview(damaged))
         try:
             assert Policy.load(io.BytesIO(damaged)).n_arms == 2
         except ValueError:
             refused += 1
     assert refused > len(data) / 4
     with pytest.raises(ValueError, match="cannot read"):
-        Policy.load(io.BytesIO(_files._digest(memoryview(b""))))
+        Policy.load(io.BytesIO(files._digest(memoryview(b""))))

@@ -277,3 +277,68 @@ def test_a_frame_has_a_column_for_each_arm(frame):
     columns = frame({"x": [0.25, 0.75], "y": [0.5, 1.0]})
     assert Bandit.from_samples(columns).means.tolist() == [0.5, 0.75]
     assert_equal(Bandit.piecewise([0, 5], columns).means, [[0.25, 0.5], [0.75, 1]])
+
+
+@pytest.mark.parametrize("frame", [np.array, np.ma.array, np.asmatrix])
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@cases(TABLES | COLLECTIONS | VECTORS)
+def test_a_matrix_of_one_column_is_that_column(case, frame):
+    function, *columns = case
+    for at, column in enumerate(columns):
+        tall = frame([[entry] for entry in column])
+        assert_equal(function(*columns[:at], tall, *columns[at + 1 :]), function(*columns))
+    with pytest.raises(ValueError, match="one dimension"):
+        function(*columns[:-1], frame([[entry] * 2 for entry in columns[-1]]))
+
+
+def test_scores_may_be_a_list_of_rows():
+    nested = served("recommend", 2, ITEMS, scores=[[rate] for rate in RATES])
+    assert nested == served("recommend", 2, ITEMS, scores=RATES)
+
+
+@pytest.mark.filterwarnings("error")
+@cases(TABLES | COLLECTIONS | VECTORS)
+def test_a_categorical_gives_no_warning(case):
+    function, *columns = case
+    assert_equal(function(*map(pd.Categorical, columns)), function(*columns))
+
+
+def learnt(reward):
+    policy = KLUCB(2)
+    policy.update(0, reward)
+    return policy.means[0]
+
+
+# Each takes a number in [0, 1].
+PROBABILITIES = {
+    "update": learnt,
+    "update_many": lambda x: updated([0], [x]),
+    "Empirical": lambda x: sampled([x] * 3),
+    "a long Empirical": lambda x: sampled(np.full(50_000, x)),
+    "target": lambda x: estimated([1, 0], 0.5, [x, 1]),
+    "one target": lambda x: estimated([1, 1], 0.5, x)[1:],
+    "Bandit": lambda x: Bandit([x, 0.5]).means,
+    "kl": lambda x: Bernoulli().kl(x, 0.5),
+    "upper of an array": lambda x: Bernoulli().upper(np.array([x, 0.5]), 0.1),
+    "lower of a Series": lambda x: Bernoulli().lower(pd.Series([x], ["a"]), 0.1).to_dict(),
+    "interval": lambda x: Bernoulli().interval(x, 10),
+    "intervals": lambda x: Bernoulli().interval([x], 10),
+    "bounded interval": lambda x: Bounded().interval(x, 10),
+}
+ONE_STEP = [(1 + 2**-52, 1), (-(2**-52), 0), (np.nextafter(np.float32(1), np.float32(2)), 1)]
+
+
+@cases(PROBABILITIES)
+def test_a_value_one_rounding_step_past_an_end_is_that_end(case):
+    for value, end in ONE_STEP:
+        assert_equal(case(value), case(end))
+    for value in 1 + 1e-12, -1e-12, np.float32(1.000001):
+        with pytest.raises(ValueError, match="must be in"):
+            case(value)
+
+
+def test_a_float32_clipped_to_an_end_is_that_end():
+    clipped = np.float32([100]).clip(0, 49.99)
+    for values in clipped, clipped.tolist(), clipped[0], pd.Series(clipped):
+        assert Empirical(values, family=Bounded(0, 49.99)).mean == 49.99
+    assert float(clipped[0]) > 49.99

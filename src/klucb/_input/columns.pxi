@@ -1,25 +1,10 @@
-"""Several arguments read as the columns of one table."""
-
-cimport cython
-from cpython.list cimport PyList_CheckExact
-from cpython.tuple cimport PyTuple_CheckExact
-
-from klucb._inputs cimport (
-    HUGE_INPUT, as_arms, as_list, as_vector, convert_number, doubles, is_number, new_vector, refuse
-)
-from klucb.kernels.dispatch cimport routines
-
-import numpy as np
-
-from klucb._alignment import align, check_lengths, is_single
-
-cnp.import_array()
+# Several arguments read as the columns of one table.
 
 
 cdef inline Py_ssize_t plain_length(object values) noexcept:
-    """The length of a list, a tuple or a bare vector, and -1 for anything else."""
+    """The length of a list, a tuple or a bare array, and -1 for anything else."""
     if cnp.PyArray_CheckExact(values):
-        return cnp.PyArray_DIM(values, 0) if cnp.PyArray_NDIM(values) == 1 else -1
+        return cnp.PyArray_DIM(values, 0) if cnp.PyArray_NDIM(values) else -1
     if PyList_CheckExact(values):
         return len(<list>values)
     return len(<tuple>values) if PyTuple_CheckExact(values) else -1
@@ -83,17 +68,18 @@ cdef class Rows:
     cpdef cnp.ndarray checked(
         self, cnp.ndarray values, str name, double low, double high, cnp.ndarray weights=None
     ):
-        """The doubles, if all are in [low, high]. A NaN of weight 0 becomes a valid number."""
-        cdef const double* data = doubles(values)
-        cdef Py_ssize_t row
-        if routines.all_within(data, self.size, low, high):
+        """The doubles, `snapped` to [low, high]. A NaN of weight 0 becomes a valid number."""
+        if routines.all_within(doubles(values), self.size, low, high):
             return values
+        values = snapped_array(values, low, high)
+        cdef double* data = doubles(values)
+        cdef Py_ssize_t row
         for row in range(self.size):
-            if low <= data[row] <= high:
-                continue
-            if data[row] == data[row] or weights is None or doubles(weights)[row] != 0:
+            if data[row] != data[row] and weights is not None and doubles(weights)[row] == 0:
+                data[row] = min(max(0, low), high)
+            elif not low <= data[row] <= high:
                 refuse(name, data[row], low, high, self.where(row))
-        return np.where(np.isnan(values), min(max(0, low), high), values)
+        return values
 
     cpdef cnp.ndarray numbers(
         self, Py_ssize_t at, str name, double low, double high, cnp.ndarray weights=None

@@ -6,9 +6,8 @@ from collections import Counter, OrderedDict
 import numpy as np
 import pytest
 
-from klucb._containers import groups
-from klucb._inputs import as_list, checked_array, checked_vector
-from klucb._table import line_up
+from klucb._input.containers import groups
+from klucb._input.native import as_list, checked_array, checked_vector, line_up
 
 pd = pytest.importorskip("pandas")
 pa = pytest.importorskip("pyarrow")
@@ -198,3 +197,17 @@ def test_groups():
         found = [(label, as_list(values, "rewards", 9)) for label, values in groups(held, "x")]
         assert found == [("a", [2]), ("b", [1, 3])]
     assert groups([[1], [2]], "x") == [(0, [1]), (1, [2])]
+
+
+@pytest.mark.parametrize("repeat_at", [1, 63, 64, 500])
+def test_pairing_does_not_depend_on_where_an_item_repeats(repeat_at):
+    items = [f"item {n}" for n in range(501)]
+    totals = pd.Series(1, items)
+    items[repeat_at] = items[0]
+    with pytest.raises(ValueError, match=r"to_numpy"):
+        line_up(NAMES[:2], (items, totals))
+
+
+@pytest.mark.parametrize("index", [[70, 3, 90], pd.date_range("2027", periods=3, name="time")])
+def test_row_numbers_and_times_beside_an_array_are_paired_by_position(index):
+    assert rows(np.array([1, 0, 1]), pd.Series([4, 5, 6], index)) == [(0, 5), (1, 4), (1, 6)]

@@ -44,11 +44,13 @@ def columns_of(frame: Any) -> list[tuple[Any, Any]]:
 
 
 def column(values: Any, name: str) -> Any:
-    """The values themselves, or the only column of a frame."""
+    """The values themselves, or the only column of a frame or a matrix."""
     if is_grouped(values):
         raise TypeError(f"{name} is a groupby: aggregate it first, as with .sum()")
     if not is_frame(values):
-        return values
+        if getattr(values, "ndim", 1) != 2 or values.shape[1] != 1:
+            return values
+        return (values if np.ma.isMaskedArray(values) else np.asarray(values))[:, 0]
     if values.shape[1] != 1:
         raise ValueError(f"{name} must be one column, got a table of the shape {values.shape}")
     return columns_of(values)[0][1]
@@ -76,7 +78,7 @@ def listed(values: Any, name: str, most: int = MOST_LISTED) -> list[Any]:
         values = values[~mask]
     if isinstance(values, np.ndarray) and values.dtype.kind in "mM":
         return list(values)  # `tolist` would turn nanoseconds into integers
-    for method in ("to_pylist", "to_list", "tolist"):
+    for method in ("tolist", "to_pylist", "to_list"):
         if hasattr(type(values), method):
             return list(getattr(values, method)())
     return list(values)

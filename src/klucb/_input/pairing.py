@@ -1,20 +1,19 @@
 """Pairs the rows of columns that carry labels or masks, or have no order.
 
-A Series is labelled by its index, and a dict or its values by the keys. Labelled columns are
-paired by label, and others by position. Where the two could disagree, the call is refused.
+Series and dicts with the same labels are paired by them. Otherwise, labels that name things are
+looked up by the first column's arms or items. All else is paired by position.
 """
 
 from collections.abc import Iterable, KeysView, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from klucb._containers import check_length, column, is_blank, listed, mask_of
+from klucb._input.containers import check_length, column, is_blank, listed, mask_of
 
-BY_POSITION = "to pair them by position, pass lists or arrays"
+BY_POSITION = "to pair them by position, pass lists or arrays, as .to_numpy() gives"
 
 
 @dataclass
@@ -25,22 +24,24 @@ class Column:
     values: Any
     labels: Any = None  # a list or a pandas Index
     ordered: bool = True
-    by_label_only: bool = False
+    is_dict: bool = False
 
     def has_names(self) -> bool:
-        """Whether the labels name things, and so cannot be mere row numbers."""
-        if self.by_label_only or getattr(self.labels, "name", None) is not None:
+        """Whether the labels name things, as row numbers and times do not."""
+        if self.is_dict:
             return True
-        return len(self.labels) > 0 and not isinstance(self.labels[0], int | np.integer)
+        if isinstance(self.labels, list):  # of a dict's values, whose keys may be row numbers
+            return not all(isinstance(label, int | np.integer) for label in self.labels)
+        kind = self.labels.dtype.kind
+        return self.labels.name is not None if kind in "iu" else kind not in "mM"
 
-    def has_row_numbers(self) -> bool:
-        """Whether the labels are those that pandas gives by default."""
+    def has_default_index(self) -> bool:
         labels = self.labels
-        return (
-            type(labels).__name__ == "RangeIndex"
-            and (labels.start, labels.step) == (0, 1)
-            and not self.has_names()
-        )
+        return type(labels).__name__ == "RangeIndex" and (
+            labels.start,
+            labels.step,
+            labels.name,
+        ) == (0, 1, None)
 
     def take(self, rows: NDArray[np.intp]) -> None:
         """Keep these rows, in this order."""
@@ -83,7 +84,7 @@ def align(
         if not is_single(values)
     }
     columns = list(found.values())
-    labels = _pair(columns, found.get(0) if keyed else None, spare_labels)
+    labels = _pair(columns, keyed, spare_labels)
     check_lengths([each.name for each in columns], [len(each.values) for each in columns])
 
     rows = None
@@ -100,17 +101,17 @@ def _read(name: str, values: Any, is_key: bool) -> Column:
     if isinstance(values, Mapping | KeysView):
         keys = list(values)
         if isinstance(values, KeysView):
-            return Column(name, keys, keys, by_label_only=True)
+            return Column(name, keys, keys, is_dict=True)
         # Whether a mapping may stand for its keys is for the reader of that column to say.
-        return Column(name, values if is_key else list(values.values()), keys, by_label_only=True)
+        return Column(name, values if is_key else list(values.values()), keys, is_dict=True)
     if isinstance(values, Set):
         return Column(name, list(values), ordered=len(values) < 2)
     if hasattr(type(values), "iloc"):
         return Column(name, values, values.index)
     if hasattr(type(values), "mapping"):  # a dict's values
         return Column(name, list(values), list(values.mapping))
-    if is_key and hasattr(type(values), "get_indexer"):  # a pandas Index
-        return Column(name, values, values, by_label_only=True)
+    if is_key and hasattr(type(values), "get_indexer") and values.name is None:
+        return Column(name, values, values)  # a pandas Index that was never a column
     if isinstance(values, range):
         check_length(values, name)
     elif not isinstance(values, Sized):
@@ -118,14 +119,14 @@ def _read(name: str, values: Any, is_key: bool) -> Column:
     return Column(name, values)
 
 
-def _pair(columns: list[Column], key: Column | None, spare_labels: bool) -> Any:
+def _pair(columns: list[Column], keyed: bool, spare_labels: bool) -> Any:
     """Put the labelled columns in one order, and give its labels."""
-    key_is_positional = False  # if so, the columns without labels follow it
-    if key and (others := [each for each in columns[1:] if each.labels is not None]):
-        was_positional = key.labels is None and key.ordered
-        _label_key(key, others, spare_labels)
-        key_is_positional = was_positional and key.labels is not None
-    _drop_idle_row_numbers(columns, spare_labels)
+    first = columns[0]
+    leads_unlabelled = False  # whether columns without labels can only be in the first one's order
+    if keyed and _are_labelled_by_keys(columns, spare_labels):
+        leads_unlabelled = first.labels is None and first.ordered
+        first.labels = _keys(first)
+    _drop_default_indexes(columns, spare_labels)
     labelled = [each for each in columns if each.labels is not None]
     unlabelled = [each for each in columns if each.labels is None]
     for each in columns:
@@ -134,68 +135,68 @@ def _pair(columns: list[Column], key: Column | None, spare_labels: bool) -> Any:
     if not labelled:
         return None
 
-    first = labelled[0]
+    lead = labelled[0]
     for each in labelled[1:]:
-        if _same(first.labels, each.labels):
+        if _same(lead.labels, each.labels):
             continue
-        rows = _find(first.labels, each.labels, spare_labels)
+        rows = _find(lead.labels, each.labels, spare_labels)
         if rows is None:
             raise ValueError(
-                f"{first.name} and {each.name} cannot be paired by their labels: "
-                f"{_difference(first, each)}; {BY_POSITION}"
+                f"{lead.name} and {each.name} cannot be paired by their labels: "
+                f"{_difference(lead, each)}; {BY_POSITION}"
             )
-        if unlabelled and not key_is_positional:
+        if unlabelled and not leads_unlabelled:
             raise ValueError(
-                f"{first.name} and {each.name} have their labels in different orders, and "
+                f"{lead.name} and {each.name} have their labels in different orders, and "
                 f"{unlabelled[0].name} has none to tell which it follows; {BY_POSITION}"
             )
         each.take(rows)
-    return first.labels
+    return lead.labels
 
 
-def _label_key(key: Column, others: list[Column], spare_labels: bool) -> None:
-    """Decide whether the key column's own values are what the other columns are labelled by."""
-    if key.by_label_only:
-        # An Index with a name was once a column, so its values are not row numbers.
-        if getattr(key.labels, "name", None) and all(each.has_row_numbers() for each in others):
-            key.labels = None
-        return
-    if key.labels is not None and any(_pairable(key.labels, each.labels) for each in others):
-        return
-    required = any(each.by_label_only for each in others)
-    entries = key.values.data if mask_of(key.values) is not None else key.values
-    # A log repeats its keys, so its first rows spare us reading the rest.
-    first = [str(entry) for entry in islice(entries, 64)]
-    if not (required or spare_labels) and len(set(first)) < len(first):
-        return
-
-    entries = listed(entries, key.name)
-    if required or any(_same(entries, each.labels) for each in others):
-        key.labels = entries
-    elif _find(entries, others[0].labels, spare_labels) is not None:
-        if not key.ordered or any(each.has_names() for each in others):
-            key.labels = entries
-        elif not others[0].has_row_numbers():
-            raise ValueError(
-                f"{others[0].name} has the {key.name} as its labels, but in another order; "
-                f"to pair them by label, pass a dict; {BY_POSITION}"
-            )
-    elif entries and isinstance(entries[0], str) and set(entries) & set(_plain(others[0].labels)):
-        key.labels = entries  # they share some, so the rest will be missed
+def _are_labelled_by_keys(columns: list[Column], spare_labels: bool) -> bool:
+    """Whether the other columns are to be looked up by the entries of the first."""
+    first, others = columns[0], [each for each in columns[1:] if each.labels is not None]
+    if first.is_dict or not others:
+        return False
+    if first.labels is not None and any(_match(first.labels, each.labels) for each in others):
+        return False
+    if not first.ordered or any(each.has_names() for each in others):
+        return True
+    numbered = [each for each in others if not each.has_default_index()]
+    if not numbered or first.labels is first.values:
+        return False
+    keys = _keys(first)
+    if any(_same(keys, each.labels) for each in others):
+        return True
+    if _find(keys, numbered[0].labels, spare_labels) is not None:
+        raise ValueError(
+            f"{numbered[0].name} has the {first.name} as its labels, but in another order; "
+            f"to pair them by label, name its index or pass a dict; {BY_POSITION}"
+        )
+    return False
 
 
-def _drop_idle_row_numbers(columns: list[Column], spare_labels: bool) -> None:
+def _keys(first: Column) -> Any:
+    """A column's entries as labels."""
+    if hasattr(type(first.values), "get_indexer"):
+        return first.values
+    masked = mask_of(first.values) is not None
+    return listed(first.values.data if masked else first.values, first.name)
+
+
+def _drop_default_indexes(columns: list[Column], spare_labels: bool) -> None:
     """pandas' default index counts as labels only if another column has the same ones."""
-    own = [each for each in columns if each.labels is not None and not each.has_row_numbers()]
+    own = [each for each in columns if each.labels is not None and not each.has_default_index()]
     if not own:
         return
-    spare = spare_labels and own[0].by_label_only
+    spare = spare_labels and (own[0].is_dict or own[0].labels is own[0].values)
     for each in columns:
-        if each.has_row_numbers() and _find(own[0].labels, each.labels, spare) is None:
+        if each.has_default_index() and _find(own[0].labels, each.labels, spare) is None:
             each.labels = None
 
 
-def _pairable(labels: Any, others: Any) -> bool:
+def _match(labels: Any, others: Any) -> bool:
     return _same(labels, others) or _find(labels, others, False) is not None
 
 

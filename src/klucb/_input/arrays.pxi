@@ -1,47 +1,4 @@
-"""Turning what users pass into numbers, and saying what is wrong with it."""
-
-from cpython.float cimport PyFloat_AsDouble
-from cpython.ref cimport PyObject
-from libc.float cimport DBL_MAX
-from libc.math cimport NAN
-
-from klucb.kernels.dispatch cimport routines
-
-import operator
-from collections.abc import Iterator, KeysView, ValuesView
-
-import numpy as np
-
-from klucb._containers import check_length, column, is_blank, listed, mask_of
-
-cnp.import_array()
-
-cdef extern from "Python.h":
-    Py_ssize_t PyNumber_AsSsize_t(object value, PyObject* on_overflow) except? -1
-
-cdef object BOOL = np.bool_
-cdef tuple NOT_REAL = (np.complexfloating, np.character, np.datetime64, np.timedelta64)
-
-
-cdef bint is_number(object value) except -1:
-    return (
-        type(value) is BOOL or isinstance(value, (float, int, cnp.floating))
-        or is_numpy_integer(value)
-    )
-
-
-cdef double convert_number(object value, const char* name) except? -1:
-    try:
-        if is_number(value):
-            return PyFloat_AsDouble(value)
-        if not (isinstance(value, NOT_REAL) or is_blank(value)):
-            # Arrow's scalars, which its columns are made of, have to be asked for their value.
-            return PyFloat_AsDouble(value.as_py() if hasattr(type(value), "as_py") else value)
-    except OverflowError:
-        raise ValueError(f"{name.decode()} is too large for a float, got {value!r}") from None
-    except TypeError:
-        pass
-    raise TypeError(f"{name.decode()} must be a real number, got {value!r}")
+# One collection of numbers, arms or items.
 
 
 cdef str place(Py_ssize_t at, tuple shape, object table):
@@ -125,20 +82,15 @@ cdef cnp.ndarray as_vector(object values, str name, object table=None):
         values = column(values, name)
         if (mask := mask_of(values)) is not None:
             raise ValueError(f"{name} is masked{place(mask.argmax(), mask.shape, table)}")
-    cdef cnp.ndarray array = as_doubles(values, name, table)
+    return cnp.PyArray_GETCONTIGUOUS(one_dimension(as_doubles(values, name, table), name))
+
+
+cdef inline cnp.ndarray one_dimension(cnp.ndarray array, str name):
     if cnp.PyArray_NDIM(array) != 1:
-        raise ValueError(f"{name} must have one dimension, got the shape {np.shape(array)}")
-    return cnp.PyArray_GETCONTIGUOUS(array)
-
-
-cdef str end(double x):
-    return ("inf" if x > 0 else "-inf") if abs(x) == DBL_MAX else repr(x).removesuffix(".0")
-
-
-cdef int refuse(str name, double value, double low, double high, str where="") except -1:
-    opening, closing = "(" if low == -DBL_MAX else "[", ")" if high == DBL_MAX else "]"
-    interval = f"{opening}{end(low)}, {end(high)}{closing}"
-    raise ValueError(f"{name} must be in {interval}, got {value!r}{where}")
+        array = column(array, name)
+        if cnp.PyArray_NDIM(array) != 1:
+            raise ValueError(f"{name} must have one dimension, got the shape {np.shape(array)}")
+    return array
 
 
 cdef int check_all(cnp.ndarray values, str name, double low, double high, bint nan_ok) except -1:
@@ -156,27 +108,24 @@ cdef int check_all(cnp.ndarray values, str name, double low, double high, bint n
     return 0
 
 
-cpdef Py_ssize_t as_count(object value, str name, Py_ssize_t low, Py_ssize_t high) except -1:
-    """A whole number in [low, high], for 0 <= low. A whole float such as 1e6 is one."""
-    if PyLong_CheckExact(value) and low <= PyNumber_AsSsize_t(value, NULL) <= high:
-        return value
-    try:
-        whole = int(value) if isinstance(value, float) and value.is_integer() else value
-        whole = operator.index(whole)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, got {value!r}") from None
-    if not low <= whole <= high:
-        raise ValueError(f"{name} must be from {low} to {high:,}, got {value!r}")
-    return whole
+cdef cnp.ndarray within(cnp.ndarray values, str name, double low, double high, bint nan_ok):
+    """`check_all` for users' doubles: gives them, or a copy in which some are `snapped`."""
+    cdef cnp.ndarray flat = (
+        values if cnp.PyArray_ISONESEGMENT(values) else cnp.PyArray_GETCONTIGUOUS(values)
+    )
+    if routines.all_within(doubles(flat), cnp.PyArray_SIZE(flat), low, high):
+        return values
+    flat = snapped_array(values, low, high)
+    check_all(flat, name, low, high, nan_ok)
+    return flat
 
 
-cdef Py_ssize_t convert_arm(object arm) except? -1:
-    try:
-        return PyNumber_AsSsize_t(arm, <PyObject*>OverflowError)
-    except TypeError:
-        raise TypeError(f"an arm must be an integer, got {arm!r}") from None
-    except OverflowError:
-        raise IndexError(f"there is no arm {arm}") from None
+cdef cnp.ndarray snapped_array(cnp.ndarray values, double low, double high):
+    cdef cnp.ndarray copy = cnp.PyArray_NewCopy(values, cnp.NPY_CORDER)
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(copy)):
+        doubles(copy)[i] = snapped(doubles(copy)[i], low, high)
+    return copy
 
 
 cdef cnp.ndarray as_arms(object arms, object table=None):
@@ -202,13 +151,8 @@ cdef cnp.ndarray as_arms(object arms, object table=None):
     return array
 
 
-cdef inline bint is_numpy_integer(object value) noexcept:
-    return isinstance(value, cnp.integer) and not cnp.is_timedelta64_object(value)
-
-
 cdef cnp.ndarray array_of_arms(cnp.ndarray array, object table):
-    if cnp.PyArray_NDIM(array) != 1:
-        raise ValueError(f"arms must have one dimension, got the shape {np.shape(array)}")
+    array = one_dimension(array, "arms")
     if cnp.PyArray_TYPE(array) == cnp.NPY_INTP and cnp.PyArray_ISCARRAY_RO(array):
         return array
     kind = array.dtype.kind
@@ -247,20 +191,11 @@ cpdef list as_list(
     return entries
 
 
-def checked_number(value, str name, double low, double high):
-    """A float in [low, high]."""
-    return as_number(value, name.encode(), low, high)
-
-
 def checked_vector(values, str name, double low, double high):
     """A contiguous array of doubles in [low, high], with one dimension."""
-    array = as_vector(values, name)
-    check_all(array, name, low, high, False)
-    return array
+    return within(as_vector(values, name), name, low, high, False)
 
 
 def checked_array(values, str name, double low, double high):
     """A contiguous array of doubles in [low, high], of any shape."""
-    array = cnp.PyArray_GETCONTIGUOUS(as_doubles(values, name))
-    check_all(array, name, low, high, False)
-    return array
+    return within(cnp.PyArray_GETCONTIGUOUS(as_doubles(values, name)), name, low, high, False)

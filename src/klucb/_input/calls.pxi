@@ -1,23 +1,7 @@
-"""Calls a formula on numbers or arrays.
-
-Plain arrays of one shape go straight to the vector loop. Broadcasting and array
-wrappers such as pandas' go through a NumPy ufunc over the same loop.
-"""
-
-cimport cython
-cimport numpy as cnp
-from libc.math cimport NAN
-
-from klucb._inputs cimport as_doubles, check_all, convert_number, doubles, is_number, refuse
-from klucb.kernels.dispatch cimport run_in_threads
-from klucb.kernels.interface cimport Batch, Operand, operand
-
-import numpy as np
-
-from klucb._containers import mask_of
-
-cnp.import_array()
-cnp.import_umath()
+# Calls a formula on numbers or arrays.
+#
+# Plain arrays of one shape go straight to the vector loop. Broadcasting and array
+# wrappers such as pandas' go through a NumPy ufunc over the same loop.
 
 cdef extern from "numpy/ufuncobject.h" nogil:
     void clear_floating_point_flags "PyUFunc_clearfperr" ()
@@ -27,15 +11,20 @@ cdef enum:
 
 
 cdef inline double checked(object value, const Argument* argument) except? -1:
-    cdef double number = convert_number(value, argument.name)
+    cdef double number = snapped(convert_number(value, argument.name), argument.low, argument.high)
     if number < argument.low or number > argument.high:
         refuse(argument.name.decode(), number, argument.low, argument.high)
     return number
 
 
-cdef int check(object value, const Argument* argument, bint nan_ok=True) except -1:
+cdef object checked_any(object value, const Argument* argument, bint nan_ok=True):
+    """What was `prepared`, or the like of it if some element had to be `snapped`."""
     name = argument.name.decode()
-    return check_all(as_doubles(value, name), name, argument.low, argument.high, nan_ok)
+    array = as_doubles(value, name)
+    inside = within(array, name, argument.low, argument.high, nan_ok)
+    if inside is array or np.array_equal(inside, array, equal_nan=True):
+        return value
+    return like(value, inside)
 
 
 cdef bint is_wrapper(object value) except -1:
@@ -116,7 +105,7 @@ cdef object call_any(const Function* f, object x, object y, object parameter, ob
     cdef double[3] numbers
     x, y, parameter = prepared(x, &f.x), prepared(y, &f.y), prepared(parameter, &f.parameter)
     if not is_float_in(parameter, &f.parameter):
-        check(parameter, &f.parameter, nan_ok=False)
+        parameter = checked_any(parameter, &f.parameter, nan_ok=False)
     first = x if not isinstance(x, float) else y if not isinstance(y, float) else parameter
     if out is None and isinstance(first, float):
         return NAN if x != x or y != y else f.formula(x, y, parameter)
@@ -143,16 +132,16 @@ cdef object call_any(const Function* f, object x, object y, object parameter, ob
             with nogil:
                 has_nan = run_in_threads(f.loop, &batch)
         if has_nan:
-            check(x, &f.x)
-            check(y, &f.y)
+            inner_x, inner_y = checked_any(x, &f.x), checked_any(y, &f.y)
+            if inner_x is not x or inner_y is not y:
+                return call_any(f, inner_x, inner_y, parameter, out)
         if out is None:
             return result
         cnp.PyArray_CopyInto(out, result)
         return out
 
     # Check first, so that a refusal leaves `out` as it was.
-    check(x, &f.x)
-    check(y, &f.y)
+    x, y = checked_any(x, &f.x), checked_any(y, &f.y)
     ufunc = ufunc_of(f.loop, f.task)
     return ufunc(x, y, parameter) if out is None else ufunc(x, y, parameter, out=out)
 

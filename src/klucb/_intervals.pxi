@@ -1,27 +1,11 @@
-"""A parametric family's intervals, on numbers or arrays."""
-
-cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
-
-from klucb._calls cimport like
-from klucb._inputs cimport (
-    HUGE_INPUT, as_doubles, check_all, convert_number, doubles, is_number, refuse
-)
-from klucb.inference cimport mixtures
-from klucb.inference.mixtures cimport MOST_COUNT, Data, Interval, Kind
-from klucb.kernels.dispatch cimport MOST_THREADS, SHARE, fan_out, routines, start_of_part
-from klucb.kernels.interface cimport BETA_LEVEL, LOWER, NORMAL_LEVEL, UPPER, Batch, operand
-
-from klucb._calls import broadcast
-
-cnp.import_array()
+# A parametric family's intervals, on numbers or arrays.
 
 cdef enum:
     BLOCK = 256  # elements that go through the vector loops together
     STRETCH = 1 << 24  # elements between two looks for Ctrl-C
 
 
-cdef struct Job:
+cdef struct IntervalTask:
     const Mixture* mixture
     double surprise
     const double* means
@@ -33,14 +17,14 @@ cdef struct Job:
 
 
 cdef inline void solve_block(
-    const Job* job, Kind kind, Py_ssize_t start, Py_ssize_t n
+    const IntervalTask* task, Kind kind, Py_ssize_t start, Py_ssize_t n
 ) noexcept nogil:
     """`mixtures.interval`, a step at a time. With a constant `kind`, each step vectorises."""
     cdef double[BLOCK] centres, weights, sizes, lower, upper
-    cdef Mixture mixture = job.mixture[0]
-    cdef double surprise = job.surprise + mixtures.overhead(kind)
-    cdef const double* means = job.means + start
-    cdef const double* counts = job.counts + start
+    cdef Mixture mixture = task.mixture[0]
+    cdef double surprise = task.surprise + mixtures.overhead(kind)
+    cdef const double* means = task.means + start
+    cdef const double* counts = task.counts + start
     cdef Data data
     cdef Interval found
     cdef Py_ssize_t i
@@ -60,26 +44,26 @@ cdef inline void solve_block(
     mixture.loop(&batch)
     for i in range(n):
         found = mixtures.as_means(&mixture, kind, means[i], counts[i], Interval(lower[i], upper[i]))
-        job.lower[start + i], job.upper[start + i] = found.lower, found.upper
+        task.lower[start + i], task.upper[start + i] = found.lower, found.upper
 
 
 cdef void solve_part(void* context, Py_ssize_t part) noexcept nogil:
-    cdef const Job* job = <const Job*>context
-    cdef Py_ssize_t start = start_of_part(job.size, part, job.parts)
-    cdef Py_ssize_t n, stop = start_of_part(job.size, part + 1, job.parts)
-    cdef Kind kind = job.mixture.kind
+    cdef const IntervalTask* task = <const IntervalTask*>context
+    cdef Py_ssize_t start = start_of_part(task.size, part, task.parts)
+    cdef Py_ssize_t n, stop = start_of_part(task.size, part + 1, task.parts)
+    cdef Kind kind = task.mixture.kind
     while start < stop:
         n = min(stop - start, BLOCK)
         if kind == mixtures.BINOMIAL:
-            solve_block(job, mixtures.BINOMIAL, start, n)
+            solve_block(task, mixtures.BINOMIAL, start, n)
         elif kind == mixtures.NEGATIVE_BINOMIAL:
-            solve_block(job, mixtures.NEGATIVE_BINOMIAL, start, n)
+            solve_block(task, mixtures.NEGATIVE_BINOMIAL, start, n)
         elif kind == mixtures.GAUSSIAN:
-            solve_block(job, mixtures.GAUSSIAN, start, n)
+            solve_block(task, mixtures.GAUSSIAN, start, n)
         elif kind == mixtures.POISSON:
-            solve_block(job, mixtures.POISSON, start, n)
+            solve_block(task, mixtures.POISSON, start, n)
         else:
-            solve_block(job, mixtures.GAMMA, start, n)
+            solve_block(task, mixtures.GAMMA, start, n)
         start += n
 
 
@@ -88,18 +72,18 @@ cdef tuple solve(const Mixture* mixture, cnp.ndarray means, cnp.ndarray counts, 
     lower = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(means), cnp.PyArray_DIMS(means), cnp.NPY_DOUBLE, 0)
     upper = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(means), cnp.PyArray_DIMS(means), cnp.NPY_DOUBLE, 0)
     cdef Py_ssize_t at, n, size = cnp.PyArray_SIZE(means)
-    cdef Job job
+    cdef IntervalTask task
     for at in range(0, size, STRETCH):
         n = min(size - at, STRETCH)
-        job = Job(
+        task = IntervalTask(
             mixture, surprise, doubles(means) + at, doubles(counts) + at,
             doubles(lower) + at, doubles(upper) + at, n, max(min(n // SHARE, MOST_THREADS), 1),
         )
         if n <= BLOCK:
-            solve_part(&job, 0)
+            solve_part(&task, 0)
         else:
             with nogil:
-                fan_out(solve_part, &job, job.parts)
+                fan_out(solve_part, &task, task.parts)
             PyErr_CheckSignals()
     return lower, upper
 
@@ -107,6 +91,7 @@ cdef tuple solve(const Mixture* mixture, cnp.ndarray means, cnp.ndarray counts, 
 cdef inline double number_in(object value, const char* name, double low, double high) except? -1:
     """One number in [low, high], or NaN."""
     cdef double number = value if isinstance(value, float) else convert_number(value, name)
+    number = snapped(number, low, high)
     if number < low or number > high:
         refuse(name.decode(), number, low, high)
     return number
@@ -125,10 +110,9 @@ cdef tuple intervals(const Mixture* mixture, object mean, object count, double s
     wrapper, means, counts = None, mean, count
     if not are_twins(mean, count):
         wrapper, (means, counts) = broadcast(mean=mean, count=count)
-    means = cnp.PyArray_GETCONTIGUOUS(as_doubles(means, "mean"))
+    means = within(cnp.PyArray_GETCONTIGUOUS(as_doubles(means, "mean")), "mean", low, high, True)
     counts = cnp.PyArray_GETCONTIGUOUS(as_doubles(counts, "count"))
-    check_all(means, "mean", low, high, True)
-    check_all(counts, "count", 0, MOST_COUNT, True)
+    counts = within(counts, "count", 0, MOST_COUNT, True)
     lower, upper = solve(mixture, means, counts, surprise)
     return like(wrapper, lower), like(wrapper, upper)
 

@@ -1,4 +1,0 @@
-from klucb.inference.mixtures cimport Mixture
-
-
-cdef tuple intervals(const Mixture* mixture, object mean, object count, double surprise)
