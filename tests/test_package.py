@@ -16,8 +16,8 @@ from klucb.kernels import dispatch
 SOURCE = Path(__file__).parents[1] / "src" / "klucb"
 
 LAYERS = [
-    "_version formulas",
-    "kernels _inputs _containers _alignment _table _calls _core _files families empirical "
+    "_version _memory formulas",
+    "kernels _input _inputs _containers _alignment _table _calls _core _files families empirical "
     "inference kullback cython_api _numba",
     "arms",
     "policies",
