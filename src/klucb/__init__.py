@@ -22,7 +22,9 @@ from klucb.policies import IMED, KLUCB, MED, NPTS, Policy, Thompson
 if TYPE_CHECKING:
     from klucb.arms.forgetting import Discount, Restart, Window
     from klucb.arms.prior import Prior
-    from klucb.inference.off_policy import evaluate
+    from klucb.inference.logs import compare
+    from klucb.inference.native import evaluate
+    from klucb.inference.report import Report
     from klucb.policies.index_policy import IndexPolicy
     from klucb.policies.pooled import PooledKLUCB
     from klucb.policies.top_two import TopTwo
@@ -33,7 +35,9 @@ else:
     _MODULES = {
         "arms.forgetting": ["Discount", "Restart", "Window"],
         "arms.prior": ["Prior"],
-        "inference.off_policy": ["evaluate"],
+        "inference.logs": ["compare"],
+        "inference.native": ["evaluate"],
+        "inference.report": ["Report"],
         "policies.index_policy": ["IndexPolicy"],
         "policies.pooled": ["PooledKLUCB"],
         "policies.top_two": ["TopTwo"],
@@ -78,6 +82,7 @@ __all__ = [
     "PooledKLUCB",
     "Prior",
     "Recommender",
+    "Report",
     "Restart",
     "Result",
     "Store",
@@ -86,6 +91,7 @@ __all__ = [
     "Trace",
     "Window",
     "__version__",
+    "compare",
     "evaluate",
     "kullback",
     "simulate",

@@ -7,7 +7,7 @@ import oracles
 import pytest
 from scipy.special import logsumexp
 
-from klucb import MED, Bounded, Empirical, evaluate
+from klucb import MED, Bounded, Empirical, Recommender, evaluate
 
 RATES = np.array([0.3, 0.2, 0.1])
 TARGETS = np.array([[1, 0, 0], [0, 0, 1], [1 / 3, 1 / 3, 1 / 3]])
@@ -115,3 +115,56 @@ def test_columns_are_paired_by_label_and_masked_rows_are_left_out():
     assert evaluate(masked, log[1], log[2]) == evaluate(*log[:, :150])
     with pytest.raises(ValueError, match="200"):
         evaluate(log[0], log[1, :3], log[2])
+
+
+def spending(rows, rng):
+    """A uniform log of three actions, in which few buy, and for far less than the most."""
+    shown = rng.integers(3, size=rows) == 0
+    return (rng.random(rows) < 0.02) * rng.uniform(20, 60, rows), shown
+
+
+@pytest.mark.parametrize("propensities", [1 / 3, np.full(30_000, 1 / 3, np.float32)])
+def test_one_known_propensity_bounds_the_weights(propensities):
+    spent, shown = spending(30_000, np.random.default_rng(3))
+    found = evaluate(spent, propensities, shown, high=500)
+    assert 0.8 < found.upper < Empirical(3 * shown * spent, family=Bounded(0, 1500)).interval()[1]
+    assert log_martingale(1 - shown * spent / 500, 1 - found.upper / 1500) == pytest.approx(
+        math.log(80), abs=1e-4
+    )
+
+
+@pytest.mark.filterwarnings("ignore:target / propensities")
+def test_the_known_bound_covers_a_growing_log():
+    rng, misses = np.random.default_rng(4), 0
+    for _ in range(200):
+        spent, shown = spending(8000, rng)
+        looks = [
+            evaluate(spent[:n], 1 / 3, shown[:n], high=60, confidence=0.2)
+            for n in 8000 >> np.arange(6)
+        ]
+        misses += any(look.upper < 0.8 for look in looks)
+    assert 0 < misses <= 0.4 * 200
+
+
+def test_a_propensity_that_only_happens_to_be_steady_bounds_nothing():
+    # An action with the chance 0.0001 has yet to be seen, and the target gives it 5%.
+    assert evaluate([0] * 2000, [0.9999] * 2000, 0.95).upper > 0.05
+
+
+def test_slates_count_whole_and_their_slots_are_noticed():
+    rates = {"a": 0.2, "b": 0.12, "c": 0.1}
+    rng, recommender = np.random.default_rng(5), Recommender(rates, MED(floor=0.9, rng=0))
+    slots = [shown for _ in range(20_000) for shown in recommender.recommend(2)]
+    clicks = rng.random(len(slots)) < [rates[shown.item] for shown in slots]
+    chances = np.array([shown.propensity for shown in slots])
+    matches = np.array([shown.item == "ab"[shown.position] for shown in slots])
+    with pytest.warns(UserWarning, match=r"averages 0\.8.* slots of slates"):
+        evaluate(clicks, chances, matches)
+    clicks, chances, matches = (column.reshape(-1, 2) for column in (clicks, chances, matches))
+    found = evaluate(clicks.sum(1), chances.prod(1), matches.all(1), high=2)
+    assert found.lower < 0.32 < found.upper and found.value == pytest.approx(0.32, abs=0.02)
+
+
+def test_a_target_that_leaves_the_log_keeps_a_wide_interval():
+    with pytest.warns(UserWarning, match="averages 0.5, and should average 1"):
+        assert evaluate([0] * 1000, 0.5, [0.5, 0] * 500).upper > 0.5

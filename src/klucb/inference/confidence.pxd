@@ -1,6 +1,6 @@
 # Reads a confidence, and turns it into the evidence that it asks for.
 
-from klucb._inputs cimport convert_number
+from klucb._input.native cimport convert_number
 from klucb.formulas.elementary cimport log1p
 
 

@@ -47,12 +47,23 @@ cdef struct Interval:
     double upper
 
 
-cdef inline Kind kind_of(const Traits* traits) noexcept nogil:
-    if traits.linear == 0:
-        return GAUSSIAN if traits.quadratic == 0 else GAMMA
-    if traits.quadratic == 0:
-        return POISSON
-    return BINOMIAL if traits.quadratic < 0 else NEGATIVE_BINOMIAL
+cdef inline Kind kind_of(const Traits* traits) except *:
+    """Refuses any other variance, for which none of these mixtures is a martingale."""
+    if traits.constant > 0 and traits.linear == 0 and traits.quadratic == 0:
+        return GAUSSIAN
+    if traits.constant == 0 and traits.linear == 0 and traits.quadratic > 0:
+        return GAMMA
+    if traits.constant == 0 and traits.linear == 1:
+        if traits.quadratic == 0:
+            return POISSON
+        if traits.quadratic < 0:
+            return BINOMIAL
+        if traits.quadratic > 0:
+            return NEGATIVE_BINOMIAL
+    raise NotImplementedError(
+        f"no conjugate mixture is known for the variance {traits.constant:g} + "
+        f"{traits.linear:g} m + {traits.quadratic:g} m^2; add one to inference/mixtures.pxd"
+    )
 
 
 cdef inline bint mixes_coins(Kind kind) noexcept nogil:

@@ -1,16 +1,17 @@
-"""What another policy would have earned, from the log of one that drew at random."""
+# What another policy would have earned, from the log of one that drew at random.
 
-cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, NAN
 
-from klucb._inputs cimport HUGE_INPUT, TINY_INPUT, as_number, doubles, new_vector
-from klucb._table cimport line_up
+from klucb._input.native cimport (
+    HUGE_INPUT, TINY_INPUT, as_number, doubles, is_number, line_up, new_vector,
+)
 from klucb.empirical cimport support
 from klucb.empirical.support cimport Support, allocated
+from klucb.formulas cimport bernoulli
 from klucb.formulas.atoms cimport Gaps
 from klucb.formulas.betting cimport Bets, place_bets
-from klucb.formulas.elementary cimport LN2, clamp
+from klucb.formulas.elementary cimport LN2, at_most, clamp
 from klucb.formulas.double_double cimport rounded
 from klucb.inference.confidence cimport surprise_of
 from klucb.kernels.dispatch cimport routines
@@ -18,10 +19,11 @@ from klucb.kernels.dispatch cimport routines
 import warnings
 from typing import NamedTuple
 
-cnp.import_array()
-
 cdef enum:
     STRETCH = 1 << 16  # rows between two looks for Ctrl-C
+
+# Weights that average less than this are suspect, if chance would do that once in e^12 logs.
+cdef double SHORTFALL = 0.9, SHORTFALL_EVIDENCE = 12
 
 cdef Bets OPENING
 place_bets(&OPENING)
@@ -44,6 +46,7 @@ cdef struct Log:
     const double* propensities
     const double* target
     double high
+    bint capped  # no weight can be above 1 / propensity, which is the same in every row
 
 
 # With w = target / propensity and r = reward / high. The supports keep their digits near their
@@ -51,17 +54,18 @@ cdef struct Log:
 cdef struct Weighted:
     Support earned  # -w r
     Support missed  # -w (1 - r)
+    Support spared  # target r - 1, if the log is capped: how far w r is from its cap, as a share
     double squares  # of w
 
 
 cdef int add_sparse(
-    Support* sample, const double* values, Py_ssize_t n, Py_ssize_t zeros
+    Support* sample, const double* values, Py_ssize_t n, double usual, Py_ssize_t times
 ) noexcept nogil:
-    return support.add_many(sample, values, NULL, n) or support.add_one(sample, 0, zeros)
+    return support.add_many(sample, values, NULL, n) or support.add_one(sample, usual, times)
 
 
 cdef int weigh(
-    const Log* log, Py_ssize_t start, Py_ssize_t n, double* scratch, Weighted* sums
+    const Log* logged, Py_ssize_t start, Py_ssize_t n, double* scratch, Weighted* sums
 ) noexcept nogil:
     """Add n rows. Most values of a click log are 0, and those are only counted."""
     cdef double* earned = scratch
@@ -69,16 +73,22 @@ cdef int weigh(
     cdef double weight, reward, squares = 0
     cdef Py_ssize_t i, n_earned = 0, n_missed = 0
     for i in range(start, start + n):
-        weight, reward = log.target[i] / log.propensities[i], log.rewards[i] / log.high
+        weight, reward = logged.target[i] / logged.propensities[i], logged.rewards[i] / logged.high
         squares += weight * weight
         earned[n_earned], missed[n_missed] = -weight * reward, -weight * (1 - reward)
         n_earned += weight * reward > 0
         n_missed += weight * (1 - reward) > 0
     sums.squares += squares
-    return (
-        add_sparse(&sums.earned, earned, n_earned, n - n_earned)
-        or add_sparse(&sums.missed, missed, n_missed, n - n_missed)
-    )
+    if (
+        add_sparse(&sums.earned, earned, n_earned, 0, n - n_earned)
+        or add_sparse(&sums.missed, missed, n_missed, 0, n - n_missed)
+    ):
+        return -1
+    if not logged.capped:
+        return 0
+    for i in range(n_earned):
+        earned[i] = at_most(-earned[i] * logged.propensities[0] - 1, 0)
+    return add_sparse(&sums.spared, earned, n_earned, -1, n - n_earned)
 
 
 cdef double least_mean(const Support* negatives, double surprise) noexcept nogil:
@@ -88,16 +98,32 @@ cdef double least_mean(const Support* negatives, double surprise) noexcept nogil
     return routines.least_mean(&values, &OPENING, surprise)
 
 
-cdef object estimate(const Weighted* sums, double high, double surprise):
+cdef bint falls_short(double weight, double rows, double rarest) noexcept:
+    """Whether weights that average 1, and are at most 1 / rarest, would hardly sum so low."""
+    return weight < SHORTFALL * rows and (
+        rows * bernoulli.kl(rarest * weight / rows, rarest, 1) > SHORTFALL_EVIDENCE
+    )
+
+
+cdef object estimate(const Weighted* sums, const Log* logged, double rarest, double surprise):
+    """`rarest` is the least propensity."""
+    cdef double high = logged.high, rows = rounded(sums.earned.summary.count)
     cdef double earned = 0 - rounded(sums.earned.summary.total)
     cdef double weight = earned - rounded(sums.missed.summary.total)
     cdef double lower = least_mean(&sums.earned, surprise + LN2)
-    cdef double upper = 1 - least_mean(&sums.missed, surprise + LN2)
+    cdef double upper = 1 - least_mean(&sums.missed, surprise + LN2 + logged.capped * LN2)
+    if falls_short(weight, rows, rarest):
+        warnings.warn(
+            f"target / propensities averages {weight / rows:.3g}, and should average 1: the target "
+            "takes actions that the log seldom or never does, rows are missing, or the rows are "
+            "the slots of slates. The value leaves those actions out; the interval allows for them"
+        )
+    elif logged.capped:
+        upper = min(upper, (1 - least_mean(&sums.spared, surprise + 2 * LN2)) / rarest)
     if lower > upper:
         warnings.warn(
-            f"target / propensities averages {weight / rounded(sums.earned.summary.count):.3g}, "
-            "and should average 1: the propensities are wrong, rows of the log are missing, or a "
-            "very rare row has come early"
+            f"target / propensities averages {weight / rows:.3g}, and should average 1: the "
+            "propensities are wrong, rows of the log are missing, or a very rare row has come early"
         )
         lower, upper = 0, 1
     if weight == 0:
@@ -115,22 +141,41 @@ def evaluate(rewards, propensities, target, *, high=1.0, confidence=0.95):
     and the chance that the policy under study gives it. The interval holds however often a growing
     log is evaluated, however the logging policy learned, and however small its chances were.
 
+    Pass every row up to some time, with the unrewarded ones. A row is one choice: for slates, it is
+    the whole slate, whose propensity is the product of its slots'. The policy under study must not
+    be fitted on these rows, and its value must be steady. If target / propensities averages far
+    from 1, the rows cannot be such a log, and a warning says so.
+
+    One number for `propensities` states that every action of the target has that chance, as does a
+    column of 1/k throughout. The weights are then bounded, which narrows the interval.
+
+    Returns
+    -------
+    Estimate
+        A named tuple of `value`, `lower`, `upper` and `effective_size`.
+
     Examples
     --------
     >>> from klucb import evaluate
     >>> found = evaluate([1, 0, 0, 0] * 500, 0.5, [1, 1, 0, 0] * 500)
     >>> found.value, round(found.lower, 2), round(found.upper, 2), found.effective_size
-    (0.5, 0.44, 0.56, 1000.0)
+    (0.5, 0.44, 0.57, 1000.0)
     """
     cdef double surprise = surprise_of(confidence)
     cdef double top = as_number(high, "high", TINY_INPUT, HUGE_INPUT)
+    cdef bint capped = is_number(propensities)
     rows = line_up(("rewards", "propensities", "target"), (rewards, propensities, target), False)
     rewards = rows.numbers(0, "reward", 0, top)
     propensities = rows.numbers(1, "propensity", TINY_INPUT, 1)
     target = rows.numbers(2, "target", 0, 1)
 
-    cdef Log log = Log(doubles(rewards), doubles(propensities), doubles(target), top)
-    cdef Weighted sums = Weighted(support.empty(-INFINITY, 0), support.empty(-INFINITY, 0), 0)
+    cdef double rarest = propensities.min(initial=1)
+    # k actions with the chance 1/k each leave none for another.
+    capped |= abs(rarest * round(1 / rarest) - 1) < 1e-6 and propensities.max(initial=0) == rarest
+
+    cdef Log logged = Log(doubles(rewards), doubles(propensities), doubles(target), top, capped)
+    cdef Support nothing = support.empty(-INFINITY, 0)
+    cdef Weighted sums = Weighted(nothing, nothing, nothing, 0)
     cdef cnp.ndarray scratch = new_vector(2 * min(rows.size, STRETCH), cnp.NPY_DOUBLE)
     cdef double* room = doubles(scratch)
     cdef Py_ssize_t start
@@ -138,10 +183,11 @@ def evaluate(rewards, propensities, target, *, high=1.0, confidence=0.95):
     try:
         for start in range(0, rows.size, STRETCH):
             with nogil:
-                status = weigh(&log, start, min(rows.size - start, STRETCH), room, &sums)
+                status = weigh(&logged, start, min(rows.size - start, STRETCH), room, &sums)
             allocated(status)
             PyErr_CheckSignals()
-        return estimate(&sums, top, surprise)
+        return estimate(&sums, &logged, rarest, surprise)
     finally:
         support.clear(&sums.earned)
         support.clear(&sums.missed)
+        support.clear(&sums.spared)

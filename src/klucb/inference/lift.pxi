@@ -1,0 +1,100 @@
+# The evidence that one variant brings more than a multiple of what another does.
+#
+# If it does not, then staking a part of one's wealth on "the next outcome is this variant's", at
+# the odds of the split, is at best a fair game, whatever the rates do (docs/mathematics.md).
+
+from libc.math cimport INFINITY
+
+from klucb._memory cimport release, reserve
+from klucb.formulas.elementary cimport at_least, at_most, clamp, exp, log, log1p
+
+cdef enum:
+    STAKES = 16
+    HALVINGS = 40
+
+cdef double WIDEST = 40  # the logarithm of a ratio that is as good as infinite
+
+# The best stake for rates p and q is (p - q) / (p + q), about half the lift. The weights favour
+# lifts of 10% to 50%. Small amounts call for the highest stake.
+cdef double[STAKES] STAKE = [
+    0.002, 0.005, 0.01, 0.02, 0.03, 0.045, 0.065, 0.09, 0.12, 0.16, 0.22, 0.3, 0.42, 0.6, 0.8, 0.95
+]
+cdef double[STAKES] WEIGHT = [
+    0.005, 0.01, 0.02, 0.03, 0.04, 0.06, 0.1, 0.14, 0.16, 0.15, 0.1, 0.06, 0.04, 0.03, 0.025, 0.03
+]
+
+
+cdef struct Outcomes:
+    double value  # negative if they are the rival's
+    double count
+    double odds  # the champion's share of the traffic, over the rival's
+
+
+@cython.final
+cdef class LiftTest:
+    """A champion against a rival, on the visitors who could have been given either."""
+
+    cdef Outcomes* outcomes
+    cdef Py_ssize_t size
+
+    def __cinit__(self, Tally tally not None, Py_ssize_t champion, Py_ssize_t rival):
+        cdef Py_ssize_t variant, number
+        cdef const Bin* each
+        for variant in {checked_variant(tally, champion), checked_variant(tally, rival)}:
+            number = tally.latest[variant]
+            while number >= 0:
+                each = bin_at(tally, number)
+                shares = tally.splits.get(each.split)
+                if each.range != VISITORS and shares and shares[champion] and shares[rival]:
+                    self.spread(each, 1 - 2 * (variant == rival), shares[champion] / shares[rival])
+                number = each.earlier
+
+    def __dealloc__(self):
+        release(self.outcomes)
+
+    cdef int spread(self, const Bin* each, double sign, double odds) except -1:
+        """Moving a range's outcomes out to its two edges can only understate the evidence."""
+        cdef double low = lower_edge(each.range), high = lower_edge(each.range + 1), above = 0
+        if high > low:
+            above = clamp((each.total - each.count * low) / (high - low), 0, each.count)
+        self.append(Outcomes(sign * low, each.count - above, odds))
+        return self.append(Outcomes(sign * high, above, odds))
+
+    cdef int append(self, Outcomes outcomes) except -1:
+        if outcomes.count > 0:
+            reserve(&self.outcomes, self.size + 1)
+            self.outcomes[self.size] = outcomes
+            self.size += 1
+        return 0
+
+    cpdef double evidence(self, double ratio) noexcept:
+        """The logarithm of the wealth won against "the champion's mean <= ratio * the rival's"."""
+        cdef double[STAKES] wealth
+        cdef double odds, step, count, top = -INFINITY, total = 0
+        cdef Py_ssize_t i, j
+        for j in range(STAKES):
+            wealth[j] = 0
+        for i in range(self.size):
+            step, count = self.outcomes[i].value, self.outcomes[i].count
+            odds = ratio * self.outcomes[i].odds
+            step *= at_most(1 / odds if step > 0 else odds, 1)
+            for j in range(STAKES):
+                wealth[j] += count * log1p(STAKE[j] * step)
+        for j in range(STAKES):
+            top = at_least(wealth[j], top)
+        for j in range(STAKES):
+            total += WEIGHT[j] * exp(at_least(wealth[j] - top, -700))
+        return top + log(total)
+
+    def least_ratio(self, double threshold):
+        """The ratio below which the evidence reaches the threshold; 0 if it never does."""
+        cdef double middle, low = -WIDEST, high = WIDEST
+        if self.evidence(exp(low)) < threshold:
+            return 0.0
+        for _ in range(HALVINGS):
+            middle = 0.5 * (low + high)
+            if self.evidence(exp(middle)) < threshold:
+                high = middle
+            else:
+                low = middle
+        return exp(low)
