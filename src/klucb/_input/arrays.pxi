@@ -86,10 +86,10 @@ cdef cnp.ndarray as_vector(object values, str name, object table=None):
 
 
 cdef inline cnp.ndarray one_dimension(cnp.ndarray array, str name):
+    if cnp.PyArray_NDIM(array) == 2 and cnp.PyArray_DIM(array, 1) == 1:
+        return cnp.PyArray_Ravel(array, cnp.NPY_CORDER)
     if cnp.PyArray_NDIM(array) != 1:
-        array = column(array, name)
-        if cnp.PyArray_NDIM(array) != 1:
-            raise ValueError(f"{name} must have one dimension, got the shape {np.shape(array)}")
+        raise ValueError(f"{name} must have one dimension, got the shape {np.shape(array)}")
     return array
 
 

@@ -166,6 +166,8 @@ def _are_labelled_by_keys(columns: list[Column], spare_labels: bool) -> bool:
     numbered = [each for each in others if not each.has_default_index()]
     if not numbered or first.labels is first.values:
         return False
+    if not (spare_labels or _has_largest_label(first, numbered[0])):
+        return False
     keys = _keys(first)
     if any(_same(keys, each.labels) for each in others):
         return True
@@ -175,6 +177,16 @@ def _are_labelled_by_keys(columns: list[Column], spare_labels: bool) -> bool:
             f"to pair them by label, name its index or pass a dict; {BY_POSITION}"
         )
     return False
+
+
+def _has_largest_label(first: Column, other: Column) -> bool:
+    """If not, they cannot be the same but for their order; and that is far quicker to tell."""
+    if isinstance(other.labels, list) or len(other.labels) == 0:
+        return True
+    entries = np.asarray(first.values) if hasattr(first.values, "__array__") else first.values
+    if isinstance(entries, np.ndarray) and entries.dtype.kind == "O":
+        return True
+    return other.labels.dtype.kind in "iu" and int(np.asarray(other.labels).max()) in entries
 
 
 def _keys(first: Column) -> Any:
