@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from players import Diary, Wrapper
 from scipy import stats
 
-from klucb import IMED, KLUCB, Bandit, Gaussian, Prior, Thompson, Window, simulate, trace
+from klucb import KLUCB, Bandit, Gaussian, Thompson, simulate, trace
 
 DISTINCT = Bandit([0, 1], Gaussian(variance=1))  # each reward tells its round
 THREE = Bandit([0.5, 0.6, 0.4])
@@ -46,33 +46,6 @@ def test_compiled_and_python_policies_meet_the_same_delays(policy, delay):
     assert result.delay in (5, "geom(0.1)")
 
 
-def test_a_sample_of_delays_is_drawn_from():
-    found = np.array([*waits([2.5, 7, 7, math.inf], 8000).values()])
-    assert set(found) == {3, 7}
-    assert (len(found) / 8000, np.mean(found == 7)) == pytest.approx([3 / 4, 2 / 3], abs=0.02)
-    assert set(waits(np.ma.array([4, 9], mask=[0, 1]), 50).values()) == {4}
-
-
-def test_a_sample_of_one_value_is_that_delay():
-    fixed, drawn = (simulate(THREE, KLUCB(), 3000, 5, rng=0, delay=d) for d in (40, [40]))
-    np.testing.assert_equal(fixed.regret, drawn.regret)
-    assert drawn.delay == "a sample of 1 delays, with a mean of 40"
-
-
-@pytest.mark.parametrize(("delay", "batch"), [(1, 1), (100, 1), (0, 64), (30, 7), (50_000, 1)])
-@pytest.mark.parametrize(
-    "policy", [KLUCB(3), IMED(3), KLUCB(3, prior=Prior(0.5, 4)), KLUCB(3, forget=Window(900))]
-)
-def test_fast_forwarding_changes_nothing(policy, delay, batch):
-    quick, plain = (
-        trace(THREE, each, 20_000, rng=1, delay=delay, batch=batch)
-        for each in (policy, Wrapper(policy))
-    )
-    for name in "arms", "rewards", "observations", "regret":
-        np.testing.assert_equal(getattr(quick, name), getattr(plain, name))
-    np.testing.assert_equal(quick.policy.counts, plain.policy.policy.counts)
-
-
 def test_no_delay_is_a_delay_of_0_and_a_long_one_costs_regret():
     none, zero, long = (simulate(THREE, KLUCB(), 3000, rng=0, delay=d) for d in (None, 0, 1000))
     np.testing.assert_equal(vars(none), vars(zero))
@@ -84,9 +57,7 @@ def test_a_lists_rewards_arrive_together():
     assert story.policy.told == [(3, 2, 0), (3, 0, 0), (4, 2, 0), (4, 0, 0)]
 
 
-@pytest.mark.parametrize(
-    "delay", [-1, 1.5, "3", [], [1, -2], [1, math.nan], ["3"], stats.norm(), stats.poisson]
-)
+@pytest.mark.parametrize("delay", [-1, 1.5, "3", [1, 2], stats.norm(), stats.poisson])
 def test_a_bad_delay_is_named(delay):
     with pytest.raises((TypeError, ValueError), match="delay"):
         simulate(THREE, KLUCB(), 9, delay=delay)

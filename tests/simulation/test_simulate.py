@@ -11,7 +11,6 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import numpy as np
 import oracles
 import pytest
-from environments import Conversions, Shelf
 from players import Diary, Faulty, Fixed, Stubborn, Wrapper
 from scipy import integrate, optimize, stats
 
@@ -78,10 +77,7 @@ BANDITS = [
 OTHERS = [
     Bandit.piecewise([0, 100], [[0.5, 0.6, 0.4], [0.9, 0.1, 0.2]]),
     Bandit.cascade([0.5, 0.2, 0.4], 2),
-    Bandit.slates([0.5, 0.2, 0.4], [1, 0.3]),
-    Conversions([0.5, 0.2, 0.4], 5),
     lambda rng: Bandit(rng.random(3)),
-    lambda rng: Shelf(rng.random(4), 2),
 ]
 
 

@@ -1,5 +1,21 @@
-# Where simulated rewards come from. A source is shared by all runs and never changes;
-# a run keeps one Cursor an arm, so an arm's rewards do not depend on the other arms' pulls.
+"""Where a simulated arm's rewards come from."""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport sqrt
+from numpy.random cimport bitgen_t
+
+from klucb._core cimport Parametric
+from klucb._input.native cimport doubles, integers
+from klucb.formulas.variates cimport below, next_bits, uniform
+from klucb.kernels.dispatch cimport routines
+from klucb.simulation.samplers cimport Ziggurat, bit_generator, normal, survey
+
+import numpy as np
+
+from klucb.families import Gaussian
+
+cnp.import_array()
 
 cdef enum:
     WIDEST_TABLE = 2048
@@ -7,16 +23,11 @@ cdef enum:
     FIRST_BLOCK = 256
     LARGEST_BLOCK = 1 << 14
 
-
-cdef struct Cursor:
-    Stream stream
-    const double* coming  # rewards that are drawn, but not yet given
-    Py_ssize_t left
+cdef Ziggurat ziggurat
+survey(&ziggurat)
 
 
 cdef class Source:
-    cdef bint gives_counts  # every reward is a small whole number, and not negative
-
     cdef Source for_run(self):
         """The source to draw from during one run."""
         return self
@@ -36,14 +47,6 @@ cdef class Source:
         return 0
 
 
-cdef inline double next_reward(Source source, Py_ssize_t arm, Cursor* cursor) except? -1 nogil:
-    if cursor.left == 0:
-        return source.draw(arm, cursor)
-    cursor.left -= 1
-    cursor.coming += 1
-    return (cursor.coming - 1)[0]
-
-
 @cython.final
 cdef class Members(Source):
     """Members of a parametric family, drawn by NumPy's samplers."""
@@ -58,6 +61,32 @@ cdef class Members(Source):
         cdef bitgen_t bits = bit_generator(&cursor.stream)
         cdef double mean = (<double*>cnp.PyArray_DATA(self.means))[arm]
         return self.family.formulas.reward(mean, self.family.parameter, &bits)
+
+
+@cython.final
+cdef class Normals(Source):
+    """Gaussian arms. Their rewards are those of `Members`."""
+
+    cdef cnp.ndarray owner
+    cdef const double* means
+    cdef double deviation
+
+    def __init__(self, means, variance):
+        self.owner, self.means, self.deviation = means, doubles(means), sqrt(variance)
+
+    cdef double draw(self, Py_ssize_t arm, Cursor* cursor) except? -1 nogil:
+        return self.means[arm] + self.deviation * normal(&ziggurat, &cursor.stream)
+
+    cdef int draw_ahead(
+        self, Py_ssize_t arm, Cursor* cursor, double* buffer, Py_ssize_t n
+    ) except -1 nogil:
+        cdef double mean = self.means[arm], deviation = self.deviation
+        cdef Stream stream = cursor.stream
+        cdef Py_ssize_t i
+        for i in range(n):
+            buffer[i] = mean + deviation * normal(&ziggurat, &stream)
+        cursor.stream, cursor.coming, cursor.left = stream, buffer, n
+        return 0
 
 
 @cython.final
@@ -105,6 +134,8 @@ cdef class Counts(Source):
 
 def from_means(Parametric family, means):
     """The quickest source for these members of a family, given as a contiguous vector."""
+    if isinstance(family, Gaussian):
+        return Normals(means, family.parameter)
     if not family.traits.counts:
         return Members(family, means)
     if family.high == 1:
@@ -131,7 +162,7 @@ def from_means(Parametric family, means):
 
 
 @cython.final
-cdef class Resampled(Source):
+cdef class Samples(Source):
     """Given values, drawn with replacement. An arm's are values[starts[arm]:starts[arm + 1]]."""
 
     cdef tuple owners
