@@ -7,6 +7,14 @@ from libc.string cimport memset
 
 from klucb._memory cimport release, reserve
 
+cdef extern from *:
+    """
+    #ifdef _MSC_VER
+    #define __builtin_prefetch(address) ((void)0)
+    #endif
+    """
+    void __builtin_prefetch(const void* address) noexcept nogil
+
 cdef enum:
     NUMBER_BITS = 27  # enough for 100 million records, in three quarters of the slots
 
@@ -60,6 +68,12 @@ cdef inline uint32_t* probe(const Keyed* table, uint64_t key) noexcept nogil:
     ):
         at = (at + 1) & (table.n_slots - 1)
     return table.slots + at
+
+
+cdef inline void prefetch(const Keyed* table, uint64_t key) noexcept nogil:
+    """Start to fetch the key's slot, which in a large table is slow to come."""
+    if table.size:
+        __builtin_prefetch(table.slots + (hash_of(key) & (table.n_slots - 1)))
 
 
 cdef inline Py_ssize_t find(const Keyed* table, uint64_t key) noexcept nogil:

@@ -6,7 +6,7 @@
 from libc.math cimport INFINITY
 
 from klucb._memory cimport release, reserve
-from klucb.formulas.elementary cimport at_least, at_most, clamp, exp, log, log1p
+from klucb.formulas.elementary cimport at_least, at_most, exp, log, log1p
 
 cdef enum:
     STAKES = 16
@@ -40,25 +40,21 @@ cdef class LiftTest:
     def __cinit__(self, Tally tally not None, Py_ssize_t champion, Py_ssize_t rival):
         cdef Py_ssize_t variant, number
         cdef const Bin* each
+        cdef Spread ends
+        cdef double sign, odds
         for variant in {checked_variant(tally, champion), checked_variant(tally, rival)}:
-            number = tally.latest[variant]
+            number, sign = tally.latest[variant], 1 if variant == champion else -1
             while number >= 0:
                 each = bin_at(tally, number)
                 shares = tally.splits.get(each.split)
                 if each.range != VISITORS and shares and shares[champion] and shares[rival]:
-                    self.spread(each, 1 - 2 * (variant == rival), shares[champion] / shares[rival])
+                    ends, odds = spread(each), shares[champion] / shares[rival]
+                    self.append(Outcomes(sign * ends.low, ends.low_count, odds))
+                    self.append(Outcomes(sign * ends.high, ends.high_count, odds))
                 number = each.earlier
 
     def __dealloc__(self):
         release(self.outcomes)
-
-    cdef int spread(self, const Bin* each, double sign, double odds) except -1:
-        """Moving a range's outcomes out to its two edges can only understate the evidence."""
-        cdef double low = lower_edge(each.range), high = lower_edge(each.range + 1), above = 0
-        if high > low:
-            above = clamp((each.total - each.count * low) / (high - low), 0, each.count)
-        self.append(Outcomes(sign * low, each.count - above, odds))
-        return self.append(Outcomes(sign * high, above, odds))
 
     cdef int append(self, Outcomes outcomes) except -1:
         if outcomes.count > 0:

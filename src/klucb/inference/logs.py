@@ -10,7 +10,7 @@ from klucb._input.containers import column, is_blank, listed
 from klucb._input.native import Rows, checked_number, line_up
 from klucb.inference.native import Tally, number_bytes, number_objects
 from klucb.inference.report import Facts, Metric, Report, make_report
-from klucb.inference.verdict import MOST_VARIANTS, Design, as_shares, is_mismatched
+from klucb.inference.verdict import MOST_VARIANTS, Design, as_shares, by_name, is_mismatched
 
 MOST_VISITORS = 1e12  # in a row of totals; the check of the split keeps its digits up to there
 
@@ -64,7 +64,8 @@ def compare(
     numbers, items = _numbered(rows)
     amounts = rows.numbers(1, "reward", 0, 1e100)
 
-    intended = dict.fromkeys(items, 1.0) if shares is None else _named(shares)
+    shares = dict.fromkeys(items, 1.0) if shares is None else shares
+    intended = by_name(shares, "shares", "variant to its share")
     for item in items:
         if item not in intended:
             raise ValueError(f"shares must name every variant, and lacks {item!r}")
@@ -83,12 +84,6 @@ def compare(
     design = Design.checked({place[item]: item for item in order}, control, confidence, tolerance)
     facts = Facts(tally, is_mismatched(tally))
     return make_report(design, facts, Metric(None, high, tally), design.control)
-
-
-def _named(shares: Any) -> dict[Any, float]:
-    if not hasattr(shares, "items"):
-        raise TypeError(f"shares must be a dict from each variant to its share, got {shares!r}")
-    return dict(shares.items())
 
 
 def _refuse_excess(rows: Rows, amounts: NDArray[np.float64], most: Any) -> None:

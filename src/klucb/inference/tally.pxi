@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
-from klucb.formulas.elementary cimport at_least, at_most, from_bits, to_bits
+from klucb.formulas.elementary cimport at_least, at_most, clamp, from_bits, to_bits
 from klucb.inference cimport keyed
 
 from collections import namedtuple
@@ -27,6 +27,13 @@ cdef struct Bin:
     uint16_t range
 
 
+cdef struct Spread:
+    double low
+    double high
+    double low_count
+    double high_count
+
+
 cdef inline uint16_t range_of(double outcome) noexcept nogil:
     return to_bits(at_least(outcome, LEAST_EDGE)) >> RANGE_SHIFT
 
@@ -34,6 +41,14 @@ cdef inline uint16_t range_of(double outcome) noexcept nogil:
 cdef inline double lower_edge(uint64_t number) noexcept nogil:
     cdef double edge = from_bits(number << RANGE_SHIFT)
     return at_most(edge, 1) if edge > LEAST_EDGE else 0
+
+
+cdef inline Spread spread(const Bin* each) noexcept nogil:
+    """A range's outcomes, moved out to its edges with their mean kept."""
+    cdef double low = lower_edge(each.range), high = lower_edge(each.range + 1), above = 0
+    if high > low:
+        above = clamp((each.total - each.count * low) / (high - low), 0, each.count)
+    return Spread(low, high, each.count - above, above)
 
 
 @cython.final
@@ -84,6 +99,19 @@ cdef class Tally:
             each = bin_at(self, number)
             bin_for(twin, each.split, each.variant, each.range)[0] = each[0]
         return twin
+
+    def sample(self, Py_ssize_t variant):
+        """Lists of the values above 0 and of their counts, which understate any evidence."""
+        cdef Py_ssize_t number = self.latest[checked_variant(self, variant)]
+        cdef Spread ends
+        values, counts = [], []
+        while number >= 0:
+            if bin_at(self, number).range != VISITORS:
+                ends = spread(bin_at(self, number))
+                values += [ends.low, ends.high]
+                counts += [ends.low_count, ends.high_count]
+            number = bin_at(self, number).earlier
+        return values, counts
 
     def sums(self):
         """Four arrays, with a row for each split and a column for each variant."""

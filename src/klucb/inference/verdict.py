@@ -68,6 +68,13 @@ def number_of(variants: dict[int, Any], item: Any, name: str) -> int:
     raise ValueError(f"{name} must be one of the variants {known}, got {item!r}")
 
 
+def by_name(values: Any, name: str, meaning: str) -> dict[Any, Any]:
+    """A user's dict or Series."""
+    if not hasattr(values, "items"):
+        raise TypeError(f"{name} must be a dict from each {meaning}, got {values!r}")
+    return dict(values.items())
+
+
 def as_shares(weights: Sequence[float]) -> tuple[float, ...]:
     """A user's numbers, scaled to sum to 1."""
     numbers = [checked_number(weight, "a share", 0, 1e100) for weight in weights]
@@ -92,7 +99,7 @@ def choose_window(tallies: Sequence[Tally]) -> int:
 
 
 def split_evidence(tally: Tally) -> float:
-    """The logarithm of the odds against the intended shares (Lindon and Malek 2022)."""
+    """The logarithm of the odds against the intended shares."""
     evidence, sums = 0.0, tally.sums()
     for shares, visitors in zip(sums.shares.tolist(), sums.visitors.tolist(), strict=True):
         prior = PRIOR_VISITORS * (len(shares) - shares.count(0))
