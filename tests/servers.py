@@ -19,7 +19,7 @@ def free_port():
 class RedisServer:
     """A real server on loopback, which keeps its data when it is restarted."""
 
-    password = "hunter2-s3cret"
+    kind, password = "redis", "hunter2-s3cret"
 
     def __init__(self, folder, *settings, sentinel=False):
         import redis
@@ -77,6 +77,8 @@ class RedisServer:
 
 class SQLiteServer:
     """A file, which is down while its folder has another name."""
+
+    kind = "sqlite"
 
     def __init__(self, folder):
         folder.mkdir()

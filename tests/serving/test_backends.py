@@ -1,243 +1,218 @@
-"""What is particular to SQLite, and to Redis in its various set-ups."""
+"""One contract for all backends, tested directly."""
 
-import logging
-import os
-import shutil
-import sqlite3
-import subprocess
-import sys
-from contextlib import closing, suppress
+import json
+import random
+import threading
+import time
+from pathlib import Path
 
 import pytest
-from servers import Proxy, free_port
-from traffic import eventually, show, stored, sync, table
 
-from klucb import Recommender, Store
-from klucb.serving.stores import sqlite
+from klucb.serving.stores import locate
+from klucb.serving.stores.backend import MOST_BYTES, MOST_PAGES, Request
 
-
-def manual(*arguments, **options):
-    return Recommender(*arguments, sync_interval=None, **options)
+NAMES = ["shop", "", "é {x} '\"%\\ \0 \ud800*"]
 
 
-def test_a_locked_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlite, "PATIENCE", 0)
-    recommender = manual(["x"], store=tmp_path / "db")
-    with closing(sqlite3.connect(tmp_path / "db")) as db:
-        assert db.execute("PRAGMA journal_mode").fetchone() == ("wal",)
-        db.execute("BEGIN EXCLUSIVE")
-        recommender.recommend()
-        with pytest.raises(ConnectionError, match="locked"):
-            recommender.sync()
-    recommender.close()
-    assert stored(tmp_path / "db") == {"x": (1, 0)}
+@pytest.fixture
+def connect(server):
+    made = []
+
+    def make(place=server.url):
+        made.append(locate(place)[1]())
+        return made[-1]
+
+    yield make
+    for store in made:
+        store.close()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
-def test_only_its_owner_can_read_the_key(tmp_path):
-    manual(store=tmp_path / "a b?#%é.db").close()
-    assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600]
+@pytest.fixture
+def store(connect):
+    store = connect()
+    assert store.swap("shop", None, "header")
+    return store
 
 
-def test_a_file_that_is_no_database_is_no_outage(tmp_path):
-    (tmp_path / "notes").write_text("not a database, and worth keeping\n" * 9)
-    for place in tmp_path / "notes", tmp_path:
-        with pytest.raises(ValueError, match="cannot use the store"):
-            manual(store=place, secret="s")
-    assert (tmp_path / "notes").read_text().count("keeping") == 9
+def append(store, pages, after=0, name="shop", **options):
+    return store.exchange_one(Request(name, "header", after, pages, **{"limit": 0} | options))
 
 
-def test_wrong_settings_that_an_outage_hid_are_logged(worker, server, caplog):
-    worker(half_life=60, secret="s")
+def read(store, after=0, name="shop", **options):
+    return store.exchange_one(Request(name, None, after, **options))
+
+
+def read_all(store, name="shop", **options):
+    entries = []
+    while more := read(store, entries[-1][0] if entries else 0, name, **options).entries:
+        entries += more
+    return entries
+
+
+def pages_of(entries):
+    return [page for _, _, page in entries]
+
+
+def is_a_chain(entries, start=0):
+    positions = [position for position, _, _ in entries]
+    previous = [previous for _, previous, _ in entries]
+    return previous == [start, *positions[:-1]] and positions == sorted(set(positions))
+
+
+def test_a_name_that_is_not_there(connect):
+    store = connect()
+    for header in None, "header":
+        reply = store.exchange_one(Request("shop", header, 0, [b"page"]))
+        assert (reply.header, reply.head, reply.entries, reply.last) == (None, "", [], 0)
+    assert reply.time == pytest.approx(time.time(), abs=60)
+    assert (store.heads(["shop"]), store.names(), store.deleted("shop")) == ([""], [], 0)
+    assert not store.trim("shop", 1 << 52)
+    assert store.old_key("shop") == ""
+    for kind in "cells", "tokens", "lessons", "pages":
+        assert not any(store.old_rows("shop", kind))
+
+
+def test_a_swap_compares_the_header(store):
+    assert not store.swap("shop", None, "other")
+    assert not store.swap("shop", "wrong", "other")
+    assert not store.swap("absent", "header", "other")
+    assert store.swap("shop", "header", "néw")
+    assert append(store, [b"page"]).header == "néw"
+    assert read(store).entries == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_any_bytes_come_back_in_a_chain(connect, name):
+    store, rng = connect(), random.Random(0)
+    pages = [b"\0", b"~ ,", bytes(range(256)), *map(rng.randbytes, [4095, 4096, 4097, 50_000])]
+    store.swap(name, None, "header")
+    append(store, pages[:2], name=name)
+    reply = append(store, pages[2:], name=name, limit=MOST_BYTES)
+    assert pages_of(reply.entries) == pages
+    assert is_a_chain(reply.entries)
+    assert reply.last == reply.entries[-1][0] == pytest.approx(reply.time * 1e6, abs=60e6)
+    assert read(store, reply.entries[2][0], name).entries == reply.entries[3:]
+    assert read_all(store, name, limit=1) == reply.entries
+    assert store.names() == [name]
+
+
+def test_positions_exceed_what_the_writer_has_seen(store):
+    future = int((time.time() + 1e6) * 1e6)
+    append(store, [b"a"], after=future)
+    append(store, [b"b"])
+    entries = read(store, future).entries
+    assert pages_of(entries) == [b"a", b"b"]
+    assert is_a_chain(entries)
+
+
+def test_the_head_changes_with_every_write(store):
+    heads = [read(store).head]
+    for write in lambda: append(store, [b"page"]), lambda: store.swap("shop", "header", "new"):
+        assert store.heads(["absent", "shop"]) == ["", heads[-1]]
+        write()
+        heads.append(read(store).head)
+    assert store.heads(["shop"]) == heads[-1:]
+    assert len(set(heads)) == 3
+
+
+def test_one_exchange_carries_a_thousand_pages(store):
+    pages = [number.to_bytes(2) * 500 for number in range(MOST_PAGES)]
+    assert pages_of(append(store, pages, limit=MOST_BYTES).entries) == pages
+    assert read(store, limit=0).entries == []
+
+
+def test_a_reply_is_bounded_whatever_the_pages(store):
+    append(store, [b"small"] * 10 + [bytes(40_000)] * 100)
+    assert 10 < len(read(store, limit=100_000).entries) < 25
+    assert len(read_all(store, limit=100_000)) == 110
+
+
+def test_many_requests_in_one_exchange(store):
+    store.swap("other", None, "header")
+    replies = store.exchange(
+        [
+            Request("shop", "header", 0, [b"a", b"b"], limit=0),
+            Request("other", "header", 0, [b"c"]),
+            Request("shop", "stale", 0, [b"refused"], limit=0),
+            Request("absent", None, 0),
+            Request("shop", "header", 0, [b"d"]),
+        ]
+    )
+    assert [pages_of(r.entries) for r in replies] == [[], [b"c"], [], [], [b"a", b"b", b"d"]]
+    assert [r.header for r in replies] == ["header"] * 3 + [None, "header"]
+    assert is_a_chain(replies[1].entries)
+    assert is_a_chain(replies[4].entries)
+
+
+def test_trimming(store):
+    append(store, [bytes(9000)] * 400 + [b"small"] * 1200)
+    entries = read_all(store)
+    assert store.trim("shop", entries[-3][0])
+    while store.trim("shop", entries[-3][0]):
+        pass
+    assert read(store, limit=5000).entries == entries[-2:]
+    store.trim("shop", entries[-1][0])
+    assert (read(store).last, read(store).head) == (0, *store.heads(["shop"]))
+
+
+def test_deleting(store):
+    store.swap("other", None, "header")
+    for name in "shop", "other":
+        append(store, [b"page"], name=name)
+    store.dismiss_workers("shop")
+    first = store.deleted("shop")
+    store.free("shop")
+    store.dismiss_workers("shop")
+    assert store.deleted("shop") > first > store.deleted("other") == 0
+    assert (store.names(), store.heads(["shop"])) == (["other"], [""])
+    assert store.swap("shop", None, "header")
+    assert (read(store).entries, pages_of(read_all(store, "other"))) == ([], [b"page"])
+
+
+def test_positions_commit_in_order(store, connect):
+    """Each writer follows the log as it grows, and must miss nothing that commits later."""
+
+    def follow(own, number, entries):
+        for turn in range(40):
+            after = entries[-1][0] if entries else 0
+            entries += append(own, [bytes([number, turn])] * 2, after, limit=MOST_BYTES).entries
+
+    seen = [[] for _ in range(6)]
+    threads = [threading.Thread(target=follow, args=[connect(), *each]) for each in enumerate(seen)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    log = read_all(store)
+    assert len(log) == 6 * 40 * 2
+    assert is_a_chain(log)
+    assert all(len(entries) >= 80 and entries == log[: len(entries)] for entries in seen)
+
+
+def test_an_outage(store, server):
+    append(store, [b"page"])
+    store.rest()
     server.stop()
-    wrong = worker(["x"], secret="s", sync_interval=0.01)
+    with pytest.raises(ConnectionError, match="is down") as error:
+        read(store)
     server.start()
-    eventually(lambda: "half_life" in (wrong.health()["error"] or ""))
-    eventually(lambda: any("half_life" in r.message for r in caplog.records if r.levelno == 40))
+    assert "hunter2" not in str(error.value) + repr(store) + store.identity
+    assert pages_of(read(store).entries) == [b"page"]
 
 
-@pytest.mark.parametrize("password", ["wrong-hunter2", "hunter2/x", "1#hunter2", "[hunter2", ""])
-def test_a_wrong_password_is_no_outage_and_is_never_shown(redis_server, password, caplog):
-    caplog.set_level(logging.DEBUG, "klucb")
-    with pytest.raises(ValueError, match=r"login was refused|malformed") as error:
-        manual(store=f"redis://:{password}@127.0.0.1:{redis_server.port}", secret="s")
-    assert "hunter2" not in str(error.value) + caplog.text
-    assert error.value.__suppress_context__
-
-
-def test_it_speaks_protocol_2(redis_servers):
-    server = redis_servers()
-    server.client.config_resetstat()
-    with manual(["x"], store=server.url) as recommender:
-        recommender.recommend()
-    assert "cmdstat_hello" not in server.client.info("commandstats")
-
-
-def test_the_commands_in_the_manual_suffice(redis_server, request, tmp_path):
-    manual_page = (request.path.parents[2] / "docs" / "deploying.md").read_text()
-    (rule,) = [line for line in manual_page.splitlines() if line.startswith("ACL SETUSER")]
-    redis_server.client.execute_command(*rule.split())
-    url = f"redis://klucb:PASSWORD@127.0.0.1:{redis_server.port}/1"
-    with manual(range(3000), store=url) as recommender:
-        for _ in range(20):
-            recommender.recommend(3000)
-            recommender.sync()
-        recommender._link._refresh([recommender._session])
-    Store(url).copy(tmp_path / "db")
-    Store(tmp_path / "db").copy(url, overwrite=True)
-    assert stored(url)[0] == (20, 0)
-
-
-def test_a_script_that_fails_half_way_counts_once(redis_server):
-    client = redis_server.client
-    with manual(["x"], store=redis_server.url) as recommender:
-        recommender.recommend()
-        client.execute_command("ACL SETUSER default -set")
-        for _ in range(10):
-            with pytest.raises(ValueError, match="permission"):
-                recommender.sync()
-        client.execute_command("ACL SETUSER default +set")
-    assert stored(redis_server.url) == {"x": (1, 0)}
-
-
-def test_a_full_server_is_an_outage(redis_server):
-    with manual(["x"], store=redis_server.url) as recommender:
-        recommender.recommend()
-        redis_server.client.config_set("maxmemory", 1)
-        with pytest.raises(ConnectionError, match="memory"):
-            recommender.sync()
-        redis_server.client.config_set("maxmemory", 0)
-    assert stored(redis_server.url) == {"x": (1, 0)}
-
-
-@pytest.mark.parametrize("options", [{}, {"decode_responses": True, "protocol": 3}])
-def test_a_client_as_the_store(redis_server, options):
-    client = type(redis_server.client).from_url(redis_server.url, **options)
-    with manual(["é"], store=client) as a, manual(store=redis_server.url) as b:
-        assert b.reward(show(a, "é"))
-        sync(a, b)
-        assert table(a) == stored(client) == {"é": (1, 1)}
-        assert "hunter2" not in repr(a)
-    assert Store(client).names() == ["default"]
-
-
-def test_an_asyncio_client_is_refused():
-    with pytest.raises(TypeError, match="synchronous"):
-        manual(store=pytest.importorskip("redis.asyncio").Redis(host="127.0.0.1"))
-
-
-def replica_of(primary, redis_servers):
-    replica = redis_servers(f"replicaof 127.0.0.1 {primary.port}")
-    eventually(lambda: replica.client.info("replication")["master_link_status"] == "up")
-    return replica
-
-
-@pytest.mark.parametrize("demoted", [True, False])
-def test_a_failover_behind_one_address(redis_servers, monkeypatch, demoted):
-    old = redis_servers()
-    new = replica_of(old, redis_servers)
-    with Proxy(old.port) as proxy:
-        recommender = manual(["x"], store=old.url.replace(str(old.port), str(proxy.port)))
-        eventually(lambda: new.client.exists("klucb:{default:}log"))
-        new.client.replicaof("no", "one")
-        recommender.recommend()
-        recommender.sync()  # which the new primary never hears of
-        proxy.target = new.port
-        with manual(store=new.url) as other:
-            other.recommend()
-        if demoted:
-            old.client.replicaof("127.0.0.1", new.port)
-        else:
-            monkeypatch.setattr("klucb.serving.stores.redis.CONNECTION_LIFE", 0)
-        for _ in range(2):
-            recommender.recommend()
-            recommender.sync()
-        recommender.close()
-    assert stored(new.url) == {"x": (4, 0)}
-
-
-def test_sentinel(redis_servers):
-    import redis
-
-    old = redis_servers()
-    new, login = replica_of(old, redis_servers), {"password": old.password}
-    settings = f"monitor shop 127.0.0.1 {old.port} 1", f"auth-pass shop {old.password}"
-    watcher = redis_servers(*(f"sentinel {line}" for line in settings), sentinel=True)
-    sentinel = redis.Sentinel([("127.0.0.1", watcher.port)], sentinel_kwargs=login, **login)
-
-    def fails_over():
-        with suppress(redis.ResponseError):  # until it has met the replica
-            return watcher.client.execute_command("SENTINEL FAILOVER", "shop")
-
-    with Recommender(["x"], store=sentinel.master_for("shop"), sync_interval=0.01) as recommender:
-        recommender.reward(show(recommender, "x"))
-        eventually(fails_over)
-        eventually(lambda: sentinel.discover_master("shop")[1] == new.port)
-        old.kill()
-        recommender.reward(show(recommender, "x"))
-        eventually(lambda: not recommender.health()["unsent"])
-    assert stored(new.url) == {"x": (2, 2)}
-
-
-def test_cluster(redis_servers, tmp_path):
-    import redis
-
-    buses = [free_port() for _ in range(2)]
-    nodes = [redis_servers("cluster-enabled yes", f"cluster-port {bus}") for bus in buses]
-    for half, node in enumerate(nodes):
-        node.client.execute_command("CLUSTER ADDSLOTS", *range(8192 * half, 8192 * (half + 1)))
-    nodes[0].client.execute_command("CLUSTER MEET", "127.0.0.1", nodes[1].port, buses[1])
-    eventually(lambda: all(n.client.cluster("info")["cluster_state"] == "ok" for n in nodes))
-    with pytest.raises(ValueError, match="RedisCluster client"):
-        manual(store=nodes[0].url, secret="s")
-
-    client, names = redis.RedisCluster.from_url(nodes[0].url), list("abcdefgh")
-    readers = [Recommender(store=client, name=name, sync_interval=0.01) for name in names]
-    for name, reader in zip(names, readers, strict=True):
-        with manual(store=client, name=name) as writer:
-            assert reader.reward(show(writer, name))
-    eventually(lambda: [table(r) for r in readers] == [{name: (1, 1)} for name in names])
-    assert all(node.client.dbsize() for node in nodes)
-    assert Store(client).copy(tmp_path / "db") == names
-    for name, reader in zip(names, readers, strict=True):
-        reader.close()
-        Store(client).delete(name)
-    assert client.keys(target_nodes="all") == [b"klucb:deleted"]
-
-
-def test_tls_checks_the_host_name(redis_servers, tmp_path):
-    if not shutil.which("openssl"):
-        pytest.skip("openssl is not installed")
-    key, certificate, port = tmp_path / "key", tmp_path / "certificate", free_port()
-    words = [
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        "-subj",
-        "/CN=localhost",
-        "-keyout",
-    ]
-    subprocess.run([*words, key, "-out", certificate], check=True, capture_output=True)
-    settings = f"port {port}", f"cert-file {certificate}", f"key-file {key}", "auth-clients no"
-    server = redis_servers(*(f"tls-{line}" for line in settings))
-    url = f"rediss://:{server.password}@{{}}:{port}?ssl_ca_certs={certificate}"
-    manual(["x"], store=url.format("localhost")).close()
-    with pytest.raises(ValueError, match="certificate"):
-        manual(store=url.format("127.0.0.1"), secret="s")
-    assert stored(server.url) == {"x": (0, 0)}
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
-@pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
-def test_forking_while_a_client_is_in_use(redis_server):
-    with Recommender(["x"], store=redis_server.client, sync_interval=1e-4) as recommender:
-        for _ in range(20):
-            recommender.recommend()
-            if os.fork() == 0:
-                recommender.recommend()
-                os._exit(0)
-            os.wait()
-    assert stored(redis_server.url) == {"x": (40, 0)}
+@pytest.mark.parametrize("layout", [1, 2])
+def test_an_earlier_layout_is_kept_apart(connect, server, layout):
+    data = json.loads((Path(__file__).parents[1] / "data" / f"stores-{layout}.json").read_text())
+    server.run(data[server.kind]["script"])
+    store, kind = connect(), "cells" if layout == 1 else "pages"
+    for name in store.names():
+        reply = read(store, name=name)
+        assert json.loads(reply.header)["layout"] == layout
+        assert (reply.entries, reply.last) == ([], 0)
+        assert store.heads([name]) in ([""], [reply.head])
+        rows = [row for part in store.old_rows(name, kind) for row in part]
+        assert rows
+        assert kind == "cells" or rows == sorted(rows)
+        store.drop_old_rows(name)
+        assert not any(store.old_rows(name, kind))
+        assert read(store, name=name).header == reply.header

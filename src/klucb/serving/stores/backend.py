@@ -10,46 +10,55 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from klucb.serving import process
-from klucb.serving.header import Header
 from klucb.serving.turns import Turns
 
 MOST_PAGES = 1000  # that one command reads or trims
-MOST_CHARACTERS = 1 << 18  # that one exchange carries each way, and one page more
+MOST_BYTES = 1 << 20  # that one exchange should carry each way
 
 BACKENDS: "set[weakref.ref[Backend]]" = set()
 
 
+class StoreFull(ConnectionError):
+    """The store has no room for these pages. It can still do all else, and takes forced pages."""
+
+
 @dataclass(slots=True)
 class Request:
-    """Append these pages, if the name's header is `header`; then read what follows `after`."""
+    """Append these pages, if the name's header is `header`; then read what follows `after`.
+
+    A `limit` of 0 reads nothing. Any other reads at least one page, and roughly that many bytes.
+    """
 
     name: str
     header: str | None
     after: int
-    pages: Sequence[str] = ()
-    limit: int = MOST_CHARACTERS
+    pages: Sequence[bytes] = ()
+    limit: int = MOST_BYTES
+    forced: bool = False  # the pages are a snapshot, which will free more room than it takes
 
 
 @dataclass(slots=True)
 class Reply:
-    """A page's position is the store's time in microseconds, or more if it must be to rise."""
+    """The entries are (position, previous, page), in order. The rest was read no earlier.
+
+    A position is the store's time in microseconds, or more if it must be to rise and to exceed
+    the request's `after`. Positions commit in order. `previous` is the position of the page that
+    was last in the log when this one was appended, or 0.
+    """
 
     header: str | None
-    head: str  # the last position and the header's revision; it changes with every write
-    found: bool  # there is a page at `after`
-    log: str  # the position and the text of each page read, all parted by spaces
+    head: str  # the last position, "/" and the header's revision; it changes with every write
+    entries: list[tuple[int, int, bytes]]
     time: float
-
-    def pages(self) -> list[tuple[int, str]]:
-        words = self.log.split()
-        return sorted(zip(map(int, words[::2]), words[1::2], strict=True))
 
     @property
     def last(self) -> int:
         """The position of the log's last page."""
-        return int(self.head.partition(" ")[0] or 0)
+        return int(self.head.partition("/")[0] or 0)
 
 
 class Backend(ABC):
@@ -58,17 +67,20 @@ class Backend(ABC):
     A method raises ConnectionError if the store is down, and ValueError if waiting cannot help.
     """
 
+    identity: str  # equal in all processes that are configured with this store; has no password
+    journal_folder: Path | None = None  # where journals lie by default, if the store has a place
+
     def __init__(self, busy: Turns, fork_patience: float = math.inf) -> None:
         """A subclass calls this last: from then on, another thread's fork can reach the object."""
         self.busy = busy  # held during each command, whose locks a child must not inherit
         self.generation = process.generation()
-        self.fork_patience = fork_patience  # seconds for which a fork waits
-        self.creates = True  # if not, a store that is missing is an error
+        self.fork_patience = fork_patience  # the most seconds for which a fork need wait
+        self.creates = True  # if not, nothing is created in a store that is new or missing
         BACKENDS.add(weakref.ref(self, BACKENDS.discard))
 
     @abstractmethod
     def heads(self, names: list[str]) -> list[str]:
-        """Each name's head, or "" if it has none."""
+        """Each name's head, or "" if it has none or only an exchange can tell."""
 
     @abstractmethod
     def exchange(self, requests: list[Request]) -> list[Reply | Exception]:
@@ -80,7 +92,7 @@ class Backend(ABC):
 
     @abstractmethod
     def trim(self, name: str, position: int) -> bool:
-        """Remove the oldest few of the pages up to this position. Gives whether more are left."""
+        """Remove the oldest few of the pages up to this position. Gives whether more may be."""
 
     @abstractmethod
     def names(self) -> list[str]: ...
@@ -91,22 +103,11 @@ class Backend(ABC):
 
     @abstractmethod
     def free(self, name: str) -> None:
-        """Remove all that the name holds."""
+        """Remove all that the name holds, in any layout."""
 
     @abstractmethod
     def deleted(self, name: str) -> int:
         """A number that rises each time that the name is deleted; 0 if it never was."""
-
-    @abstractmethod
-    def old_key(self, name: str) -> str:
-        """Layout 1's key for tokens, or ""."""
-
-    @abstractmethod
-    def old_rows(self, name: str, kind: str) -> Iterator[list[list[str]]]:
-        """Layout 1's "cells" (name and state), "tokens" or "lessons", a few at a time."""
-
-    @abstractmethod
-    def drop_old_rows(self, name: str) -> None: ...
 
     @abstractmethod
     def rest(self) -> None:
@@ -115,6 +116,21 @@ class Backend(ABC):
     @abstractmethod
     def close(self) -> None:
         """Give up any connection; the next command makes a new one."""
+
+    def old_key(self, name: str) -> str:
+        """Layout 1's key for tokens, or ""."""
+        return ""
+
+    def old_rows(self, name: str, kind: str) -> Iterator[list[list[Any]]]:
+        """What an earlier layout holds, a few rows at a time.
+
+        Layout 1 has "cells" (name and state), "tokens" and "lessons". Layout 2 has "pages"
+        (position and text), which come in order.
+        """
+        return iter(())
+
+    def drop_old_rows(self, name: str) -> None:  # noqa: B027 (a new store has none)
+        """Remove all that `old_rows` gives."""
 
     def dismiss_workers(self, name: str) -> None:
         """The name's running workers will stop syncing once its header changes."""
@@ -125,12 +141,6 @@ class Backend(ABC):
         if isinstance(reply, Exception):
             raise reply
         return reply
-
-    def parse(self, text: str) -> Header:
-        try:
-            return Header.parse(text)
-        except ValueError as error:
-            raise self.unusable(error) from None
 
     @contextmanager
     def reading(self, name: str) -> Iterator[None]:
@@ -150,3 +160,8 @@ class Backend(ABC):
 def digest(name: str) -> str:
     """What stands for a name once it has been deleted."""
     return hashlib.sha256(json.dumps(name).encode()).hexdigest()[:24]
+
+
+def text(value: str | bytes | None) -> str:
+    """A client may decode its replies or not."""
+    return value.decode(errors="replace") if isinstance(value, bytes) else value or ""

@@ -1,23 +1,39 @@
 """The store for many hosts. Importing this module needs the `redis` extra."""
 
 import json
+import struct
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import resources
+from itertools import chain, islice
 from typing import Any
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 import redis
 from redis.backoff import NoBackoff
+from redis.client import NEVER_DECODE
 from redis.retry import Retry
 
-from klucb.serving.stores.backend import MOST_PAGES, Backend, Reply, Request, digest
+from klucb.serving.stores.backend import (
+    MOST_BYTES,
+    MOST_PAGES,
+    Reply,
+    Request,
+    StoreFull,
+    digest,
+    text,
+)
+from klucb.serving.stores.old_layouts import OldKeys
 from klucb.serving.turns import Turns
 
 SCRIPT = resources.files(__package__).joinpath("commands.lua").read_text("utf-8")
 DELETED = "klucb:deleted"
-KEYS, OLD_KEYS = ("meta", "log", "head"), ("cells", "cursors", "tokens", "lessons")
+KEYS = "meta", "head", "pages"
+# As in commands.lua, the first write is there so that a full server allows the second.
+NOTE_DELETION = """redis.call('UNLINK', KEYS[2])
+redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])"""
+POSITIONS = struct.Struct(">QQ")  # before each page: its own, and that of the page before
 CONNECTION_LIFE = 5.0  # seconds; after a failover, the address may lead elsewhere
 
 # What a server says when waiting cannot help, and what klucb says in its place. The server's own
@@ -36,71 +52,81 @@ REFUSALS = {
 }
 
 
-def keys_of(name: str, parts: tuple[str, ...] = KEYS) -> list[str]:
-    """The braces keep all of a name's keys in one slot of a cluster."""
-    prefix = "klucb:{" + quote(json.dumps(name)[1:-1], safe="") + ":}"
-    return [prefix + part for part in parts]
-
-
-def script(name: str, *arguments: object) -> list[object]:
-    return ["EVAL", SCRIPT, len(KEYS), *keys_of(name), *arguments]
-
-
-def text(value: str | bytes | None) -> str:
-    """A user's client may decode its replies or not."""
-    return value.decode(errors="replace") if isinstance(value, bytes) else value or ""
-
-
-class RedisBackend(Backend):
+class RedisBackend(OldKeys):
     """Over a URL, with one connection of its own; or over the user's client."""
 
     def __init__(self, place: Any) -> None:
         self.owned = isinstance(place, str)
         self.client = _client(place) if self.owned else place
         self.is_cluster = hasattr(self.client, "mget_nonatomic")
-        self.label = _label(place)
+        self.identity = _identity(self.client)
         self.connected: float | None = None
         self.head_keys: dict[str, str] = {}
         super().__init__(Turns(), 0 if self.owned else 2)  # a child makes a new client from a URL
 
     def __repr__(self) -> str:
-        return self.label
+        return self.identity
 
     def heads(self, names: list[str]) -> list[str]:
         keys = self.head_keys
-        keys.update({name: keys_of(name)[2] for name in names if name not in keys})
+        keys.update({name: self._key(name, "head") for name in names if name not in keys})
         with self._talking() as client:
             mget = client.mget_nonatomic if self.is_cluster else client.mget
-            return list(map(text, mget([keys[name] for name in names])))
+            heads = map(text, mget([keys[name] for name in names]))
+        return [head if "/" in head else "" for head in heads]  # else it is an earlier layout's
 
     def exchange(self, requests: list[Request]) -> list[Reply | Exception]:
+        commands = list(map(self._commands, requests))
         # After a failover, a new connection may be all that it takes.
         for last in False, True:
             with self._talking() as client:
                 pipeline = client.pipeline(transaction=False)
-                for r in requests:
-                    arguments = "exchange", r.header or "", r.after, r.limit, *r.pages
-                    pipeline.execute_command(*script(r.name, *arguments))
-                replies = pipeline.execute(raise_on_error=False)
-            if last or not any(_is_demoted(reply) for reply in replies):
+                for command in chain.from_iterable(commands):
+                    pipeline.execute_command(*command, **{NEVER_DECODE: True})
+                answers = pipeline.execute(raise_on_error=False)
+            if last or not any(map(_is_demoted, answers)):
                 break
             self._disconnect()
-        return [self._reply(reply) for reply in replies]
+        rest = iter(answers)
+        return [
+            self._reply(request, list(islice(rest, len(own))))
+            for request, own in zip(requests, commands, strict=True)
+        ]
 
-    def _reply(self, reply: Any) -> Reply | Exception:
-        if isinstance(reply, Exception):
-            return self._failure(reply)
-        header, head, found, log, seconds, microseconds = reply
+    def _commands(self, request: Request) -> list[list[object]]:
+        """Append, read, and then look, so that any change meanwhile shows in the header."""
+        name, commands = request.name, []
+        if request.pages and request.header:
+            # As one argument, since redis-py gives up the GIL for every few kilobytes of several.
+            pages = b"".join(len(page).to_bytes(4) + page for page in request.pages)
+            arguments = request.header, request.after, int(request.forced), pages
+            commands.append(self._script(name, "append", *arguments))
+        if request.limit:
+            count = min(request.limit // 1000 + 1, MOST_PAGES)  # of members, usually pages
+            span = f"({request.after}", "+inf", "LIMIT", 0, count
+            commands.append(["ZRANGEBYSCORE", self._key(name, "pages"), *span])
+        return [*commands, self._script(name, "look")]
+
+    def _reply(self, request: Request, answers: list[Any]) -> Reply | Exception:
+        for answer in answers:
+            if isinstance(answer, Exception):
+                return self._failure(answer)
+        header, head, seconds, microseconds = answers[-1]
+        entries = []
+        for member in answers[-2] if request.limit else ():
+            if len(member) > POSITIONS.size and not member.startswith(b"~"):  # not a filler
+                position, previous = POSITIONS.unpack_from(member)
+                entries.append((position, previous, member[POSITIONS.size :]))
         now = int(seconds) + int(microseconds) / 1e6
-        return Reply(text(header) or None, text(head), bool(found), text(log), now)
+        return Reply(text(header) or None, text(head), entries, now)
 
     def swap(self, name: str, old: str | None, new: str) -> bool:
         with self._talking() as client:
-            return bool(client.execute_command(*script(name, "swap", old or "", new)))
+            return bool(client.execute_command(*self._script(name, "swap", old or "", new)))
 
     def trim(self, name: str, position: int) -> bool:
         with self._talking() as client:
-            return bool(client.execute_command(*script(name, "trim", position, MOST_PAGES // 4)))
+            return bool(client.execute_command(*self._script(name, "trim", position, MOST_PAGES)))
 
     def names(self) -> list[str]:
         with self._talking() as client:
@@ -109,41 +135,18 @@ class RedisBackend(Backend):
 
     def note_deletion(self, name: str, moment: int) -> None:
         with self._talking() as client:
-            client.hset(DELETED, digest(name), moment)
+            client.eval(
+                NOTE_DELETION, 2, DELETED, f"klucb:none:{{{DELETED}}}", digest(name), moment
+            )
 
     def free(self, name: str) -> None:
+        self.drop_old_rows(name)
         with self._talking() as client:
-            was_old = client.hexists(keys_of(name)[0], "key")
-            client.unlink(*keys_of(name, KEYS + OLD_KEYS))
-            for key in client.scan_iter(*keys_of(name, ("worker:*",)), 1000) if was_old else ():
-                client.unlink(key)
+            client.unlink(*(self._key(name, part) for part in KEYS))
 
     def deleted(self, name: str) -> int:
         with self._talking() as client:
             return int(client.hget(DELETED, digest(name)) or 0)
-
-    def old_key(self, name: str) -> str:
-        with self._talking() as client:
-            return text(client.hget(keys_of(name)[0], "key"))
-
-    def old_rows(self, name: str, kind: str) -> Iterator[list[list[str]]]:
-        (key,), cursor = keys_of(name, (kind,)), None
-        seen: set[str] = set()  # a scan can repeat itself
-        while cursor != 0:
-            with self._talking() as client:
-                scan = {"cells": client.hscan, "tokens": client.zscan, "lessons": client.sscan}
-                cursor, found = scan[kind](key, cursor or 0, count=MOST_PAGES)
-            if kind == "cells":
-                rows = [[text(cell), text(state)] for cell, state in found.items()]
-                rows = [row for row in rows if row[0] not in seen]
-                seen.update(cell for cell, _ in rows)
-                yield rows
-            else:
-                yield [[text(row[0] if kind == "tokens" else row)] for row in found]
-
-    def drop_old_rows(self, name: str) -> None:
-        with self._talking() as client:
-            client.unlink(*keys_of(name, OLD_KEYS))
 
     def rest(self) -> None:
         if self.connected is not None and time.monotonic() > self.connected + CONNECTION_LIFE:
@@ -152,6 +155,14 @@ class RedisBackend(Backend):
     def close(self) -> None:
         if self.owned:
             self._disconnect()
+
+    @staticmethod
+    def _key(name: str, part: str) -> str:
+        """The braces keep all of a name's keys in one slot of a cluster."""
+        return "klucb:{" + quote(json.dumps(name)[1:-1], safe="") + ":}" + part
+
+    def _script(self, name: str, *arguments: object) -> list[object]:
+        return ["EVAL", SCRIPT, len(KEYS), *(self._key(name, part) for part in KEYS), *arguments]
 
     def _disconnect(self) -> None:
         with self.busy:
@@ -179,6 +190,8 @@ class RedisBackend(Backend):
         for signs, cause in REFUSALS.items():
             if any(sign in words for sign in signs):
                 return self.unusable(cause)
+        if "maxmemory" in words:
+            return StoreFull(f"the store {self} is full: it has reached its maxmemory")
         return self.down(str(error).rpartition("caused error: ")[2])
 
 
@@ -195,6 +208,7 @@ def _client(url: str) -> Any:
             raise ValueError
         # Options in the URL override these. Redis 5 lacks protocol 3; the link does the retrying.
         options: dict[str, Any] = {"protocol": 2, "retry": Retry(NoBackoff(), 0)}
+        options["socket_read_size"] = MOST_BYTES  # each read gives up the GIL
         if parts.scheme == "rediss":
             options["ssl_check_hostname"] = parse_qs(parts.query).get("ssl_cert_reqs") != ["none"]
         client = redis.Redis.from_url(url, socket_connect_timeout=2, socket_timeout=10, **options)
@@ -208,12 +222,20 @@ def _client(url: str) -> Any:
         ) from None
 
 
-def _label(place: Any) -> str:
-    if isinstance(place, str):
-        parts = urlsplit(place)
-        return f"{parts.scheme}://{parts.hostname}:{parts.port or 6379}{parts.path}"
-    pool = getattr(place, "connection_pool", None)
-    options = getattr(pool, "connection_kwargs", {})
-    address = f"{options['host']}:{options.get('port', 6379)}" if "host" in options else None
-    where = getattr(pool, "service_name", None) or address or options.get("path")
-    return f"{type(place).__name__}({where or '...'})"
+def _identity(client: Any) -> str:
+    """Where the client was told to find the store, which a failover does not change."""
+    options = client.get_connection_kwargs()
+    pool: Any = getattr(client, "connection_pool", None)
+    database = options.get("db") or 0
+    if sentinel := getattr(pool, "sentinel_manager", None):
+        watchers = sorted(_address(each.get_connection_kwargs()) for each in sentinel.sentinels)
+        return f"redis+sentinel://{','.join(watchers)}/{pool.service_name}/{database}"
+    if pool:
+        return f"redis://{_address(options)}/{database}"
+    # A cluster's client remembers its first address only if that came from a URL.
+    seed = _address(options) if "host" in options else min(n.name for n in client.get_nodes())
+    return f"redis+cluster://{seed}"
+
+
+def _address(options: dict[str, Any]) -> str:
+    return options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"

@@ -10,13 +10,13 @@ import random
 import sqlite3
 import stat
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from klucb.serving import process
-from klucb.serving.stores.backend import MOST_PAGES, Backend, Reply, Request, digest
+from klucb.serving.stores.backend import MOST_PAGES, Reply, Request, digest
+from klucb.serving.stores.old_layouts import OldTables
 from klucb.serving.turns import Turns
 
 PATIENCE = 5.0  # seconds to wait for a locked file
@@ -28,17 +28,11 @@ TABLES = {
     "klucb_recommenders": """(
         name TEXT PRIMARY KEY, settings TEXT NOT NULL, key TEXT NOT NULL, cursor INTEGER NOT NULL
     )""",
-    "klucb_log": """(
-        name TEXT NOT NULL, position INTEGER NOT NULL, size INTEGER NOT NULL, page TEXT NOT NULL,
-        UNIQUE (name, position)
+    "klucb_pages": """(
+        name TEXT NOT NULL, position INTEGER NOT NULL, previous INTEGER NOT NULL,
+        page BLOB NOT NULL, UNIQUE (name, position)
     )""",
     "klucb_deleted": "(digest TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID",
-}
-# Layout 1's tables: the column that tells a name's rows apart, and the columns to read.
-OLD_TABLES = {
-    "cells": ("cell", "cell, state"),
-    "tokens": ("token", "token"),
-    "lessons": ("key", "key"),
 }
 PERMANENT = {
     sqlite3.SQLITE_AUTH,
@@ -49,8 +43,8 @@ PERMANENT = {
     sqlite3.SQLITE_READONLY,
 }
 
-LAST = "coalesce((SELECT max(position) FROM klucb_log WHERE name = wanted), 0)"
-HEAD = f"coalesce((SELECT {LAST} || ' ' || cursor FROM klucb_recommenders WHERE name = wanted), '')"
+LAST = "coalesce((SELECT max(position) FROM klucb_pages WHERE name = wanted), 0)"
+HEAD = f"coalesce((SELECT {LAST} || '/' || cursor FROM klucb_recommenders WHERE name = wanted), '')"
 HEADER = "(SELECT settings FROM klucb_recommenders WHERE name = wanted)"
 
 
@@ -61,33 +55,37 @@ def rows_of(*columns: str) -> str:
 
 
 HEADS = f"{rows_of('wanted')} SELECT json_group_array(json_array(at, {HEAD})) FROM row"
-APPEND = f"""{rows_of("wanted", "header", "seen", "text")}
-    INSERT INTO klucb_log
-    SELECT wanted, max(:now, seen + 1, {LAST} + 1) + at, length(text), text
-    FROM row WHERE header = {HEADER}"""
+APPEND = f"""{rows_of("wanted", "header", "seen", "start", "size")}
+    INSERT INTO klucb_pages
+    SELECT wanted, position, lag(position, 1, last) OVER (PARTITION BY wanted ORDER BY position),
+        substr(:pages, start + 1, size)
+    FROM (
+        SELECT *, {LAST} AS last, max(:now, seen + 1, {LAST} + 1) + at AS position
+        FROM row WHERE header = {HEADER}
+    )"""
 READ = f"""{rows_of("wanted", "seen", "most")}
-    SELECT json_group_array(json_array(
-        at, {HEADER}, {HEAD},
-        EXISTS (SELECT 1 FROM klucb_log WHERE name = wanted AND position = seen),
-        (SELECT coalesce(group_concat(position || ' ' || page, ' '), '') FROM klucb_log
-         WHERE name = wanted AND position > seen AND position <= (
+    SELECT json_group_array(json_array(at, {HEADER}, {HEAD}, (
+        SELECT group_concat(position || ' ' || previous || ' ' || hex(page), ',') FROM klucb_pages
+        WHERE name = wanted AND position > seen AND position <= (
             SELECT max(position) FROM (
                 SELECT position, sum(size) OVER (ORDER BY position) - size AS earlier FROM (
-                    SELECT position, size FROM klucb_log WHERE name = wanted AND position > seen
+                    SELECT position, length(page) AS size FROM klucb_pages
+                    WHERE most > 0 AND name = wanted AND position > seen
                     ORDER BY position LIMIT {MOST_PAGES}
                 )
             ) WHERE earlier < most
-        ))
-    )) FROM row"""
+        )
+    ))) FROM row"""
 
 
-class SQLite(Backend):
+class SQLite(OldTables):
     """Connects for each sync, so that it notices a deleted file and leaves a fork nothing."""
 
     def __init__(self, path: str) -> None:
         self.path = Path(path)
         self.db: sqlite3.Connection | None = None
-        self.tables: set[str] = set()
+        self.identity = os.path.realpath(path)
+        self.journal_folder = Path(f"{self.identity}.journals")
         super().__init__(BUSY.setdefault(process.generation(), Turns()))
 
     def __repr__(self) -> str:
@@ -99,12 +97,17 @@ class SQLite(Backend):
     def exchange(self, requests: list[Request]) -> list[Reply | Exception]:
         # Two requests may be of one name, and their pages must not get one position.
         seen = {r.name: r.after for r in sorted(requests, key=lambda r: r.after)}
-        pages = [[json.dumps(r.name), r.header, seen[r.name], p] for r in requests for p in r.pages]
-        if pages:
-            self._run(APPEND, rows=json.dumps(pages), now=int(time.time() * 1e6))
+        rows: list[list[Any]] = []
+        pages = bytearray()
+        for request in requests:
+            for page in request.pages:
+                name = request.name
+                rows.append([json.dumps(name), request.header, seen[name], len(pages), len(page)])
+                pages += page
+        if rows:
+            self._run(APPEND, rows=json.dumps(rows), pages=pages, now=int(time.time() * 1e6))
         rows = self._each(READ, [[json.dumps(r.name), r.after, r.limit] for r in requests])
-        now = time.time()
-        return [Reply(header, head, bool(found), log, now) for header, head, found, log in rows]
+        return [Reply(header, head, _entries(log), time.time()) for header, head, log in rows]
 
     def swap(self, name: str, old: str | None, new: str) -> bool:
         statement = (
@@ -116,10 +119,10 @@ class SQLite(Backend):
         return self._run(statement, name=json.dumps(name), old=old, new=new)[0] == 1
 
     def trim(self, name: str, position: int) -> bool:
-        return self._remove("log", name, "position", f"AND position <= {position:d}")
+        return self._remove("klucb_pages", name, "position", f"AND position <= {position:d}")
 
     def names(self) -> list[str]:
-        _, names = self._run("SELECT json_group_array(name) FROM klucb_recommenders")
+        names = self._value("SELECT json_group_array(name) FROM klucb_recommenders")
         return [json.loads(name) for name in json.loads(names)]
 
     def note_deletion(self, name: str, moment: int) -> None:
@@ -131,34 +134,14 @@ class SQLite(Backend):
         # One transaction, or a new recommender could meet the old log.
         self._run(
             """CREATE TEMP TRIGGER IF NOT EXISTS klucb_cascade AFTER DELETE ON klucb_recommenders
-            BEGIN DELETE FROM klucb_log WHERE name = old.name; END""",
+            BEGIN DELETE FROM klucb_pages WHERE name = old.name; END""",
             "DELETE FROM klucb_recommenders WHERE name = :name",
             name=json.dumps(name),
         )
 
     def deleted(self, name: str) -> int:
         query = "SELECT time FROM klucb_deleted WHERE digest = :digest"
-        return self._run(query, digest=digest(name))[1] or 0
-
-    def old_key(self, name: str) -> str:
-        query = "SELECT key FROM klucb_recommenders WHERE name = :name"
-        return self._run(query, name=json.dumps(name))[1] or ""
-
-    def old_rows(self, name: str, kind: str) -> Iterator[list[list[str]]]:
-        key, columns = OLD_TABLES[kind]
-        query = f"""SELECT json_group_array(json_array({columns})) FROM (
-            SELECT * FROM klucb_{kind} WHERE name = :name AND {key} > :last
-            ORDER BY {key} LIMIT {MOST_PAGES}
-        )"""
-        last = ""
-        while rows := json.loads(self._run(query, name=json.dumps(name), last=last)[1]):
-            yield rows
-            last = max(rows)[0]
-
-    def drop_old_rows(self, name: str) -> None:
-        for kind, (key, _) in OLD_TABLES.items():
-            while f"klucb_{kind}" in self.tables and self._remove(kind, name, key):
-                pass
+        return self._value(query, digest=digest(name)) or 0
 
     def rest(self) -> None:
         self.close()
@@ -171,14 +154,17 @@ class SQLite(Backend):
 
     def _remove(self, table: str, name: str, key: str, condition: str = "") -> bool:
         """Delete the first few of a name's rows. Gives whether there may be more."""
-        statement = f"""DELETE FROM klucb_{table} WHERE name = :name AND {key} IN (
-            SELECT {key} FROM klucb_{table} WHERE name = :name {condition}
+        statement = f"""DELETE FROM {table} WHERE name = :name AND {key} IN (
+            SELECT {key} FROM {table} WHERE name = :name {condition}
             ORDER BY {key} LIMIT {MOST_PAGES}
         )"""
         return self._run(statement, name=json.dumps(name))[0] == MOST_PAGES
 
     def _each(self, query: str, rows: list[list[Any]]) -> list[list[Any]]:
-        return [row[1:] for row in sorted(json.loads(self._run(query, rows=json.dumps(rows))[1]))]
+        return [row[1:] for row in sorted(json.loads(self._value(query, rows=json.dumps(rows))))]
+
+    def _value(self, query: str, **parameters: object) -> Any:
+        return self._run(query, **parameters)[1]
 
     def _run(self, *statements: str, **parameters: object) -> tuple[int, Any]:
         """Gives the number of rows that the last statement changed, and its one value."""
@@ -227,24 +213,28 @@ class SQLite(Backend):
         try:
             db.execute("PRAGMA synchronous = NORMAL")
             query = "SELECT json_group_array(name) FROM sqlite_master"
-            self.tables = set(json.loads(db.execute(query).fetchall()[0][0]))
-            if not self.tables.issuperset(TABLES):
-                self._create_tables(db)
+            if missing := TABLES.keys() - set(json.loads(db.execute(query).fetchall()[0][0])):
+                self._create_tables(db, missing)
         except BaseException:
             db.close()
             raise
         self.db = db
         return db
 
-    def _create_tables(self, db: sqlite3.Connection) -> None:
+    def _create_tables(self, db: sqlite3.Connection, missing: set[str]) -> None:
         """Add the missing tables: to the file, or for a reader just to the connection."""
         if self.creates:
             db.executescript("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL")
             for suffix in "", "-wal", "-shm":
                 _hide(Path(f"{self.path}{suffix}"))
         kind = "TABLE" if self.creates else "TEMP TABLE"
-        for table in TABLES.keys() - self.tables:
+        for table in missing:
             db.execute(f"CREATE {kind} IF NOT EXISTS {table} {TABLES[table]}")
+
+
+def _entries(log: str | None) -> list[tuple[int, int, bytes]]:
+    rows = (row.split(" ") for row in log.split(",")) if log else ()
+    return sorted((int(at), int(previous), bytes.fromhex(page)) for at, previous, page in rows)
 
 
 def _hide(path: Path) -> None:
