@@ -1,14 +1,35 @@
-"""The two stores, with the same switches, and a proxy to put before one."""
+"""Real servers on loopback, with the same switches, and a proxy to put before one."""
 
+import itertools
+import os
 import select
 import shutil
+import signal
 import socket
 import socketserver
 import sqlite3
 import subprocess
+import tempfile
 import threading
 import time
 from contextlib import closing, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+
+def find(program):
+    """Debian keeps PostgreSQL's programs off the path."""
+    folders = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
+    return shutil.which(program, path=os.pathsep.join([os.environ["PATH"], *folders, "/usr/sbin"]))
+
+
+def needs(package, program):
+    """Skip the test without these, or fail it where all servers should be installed."""
+    if not (find_spec(package) and find(program)):
+        give_up = pytest.fail if os.environ.get("KLUCB_REQUIRE_SERVERS") else pytest.skip
+        give_up(f"it needs {package} and {program}")
 
 
 def free_port():
@@ -73,6 +94,127 @@ class RedisServer:
 
     def size(self):
         return sum(self.client.memory_usage(key, samples=0) for key in self.client.scan_iter())
+
+
+class Unprivileged:
+    """PostgreSQL and PgBouncer refuse to run as root, and cannot enter pytest's folders."""
+
+    password = RedisServer.password
+
+    def __init__(self):
+        self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="klucb-test-"))
+        self.user = "nobody" if os.getuid() == 0 else None
+        shutil.chown(self.folder, self.user or os.getuid())
+        self.url = f"postgresql://klucb:{self.password}@127.0.0.1:{self.port}/postgres"
+
+    def spawn(self, program, *arguments):
+        with (self.folder / "log").open("a") as log:
+            command, output = [find(program), *arguments], {"stdout": log, "stderr": log}
+            return subprocess.Popen(command, cwd=self.folder, user=self.user, **output)
+
+    def launch(self, *command):
+        import psycopg
+
+        self.process = self.spawn(*command)
+        while self.process.poll() is None:
+            with suppress(psycopg.OperationalError):
+                self.db = psycopg.connect(self.url, autocommit=True, prepare_threshold=None)
+                return
+            time.sleep(0.01)
+        raise RuntimeError((self.folder / "log").read_text())
+
+    def stop(self, how=signal.SIGINT):
+        self.db.close()
+        self.process.send_signal(how)
+        self.process.wait()
+
+    def remove(self):
+        self.stop(signal.SIGQUIT)
+        shutil.rmtree(self.folder)
+
+
+class PostgresServer(Unprivileged):
+    """A primary, or a replica of one. `db` is a superuser's connection."""
+
+    def __init__(self, *settings, primary=None, login="md5"):
+        super().__init__()
+        self.settings = [f"port={self.port}", "listen_addresses=127.0.0.1", "fsync=off"]
+        self.settings += ["unix_socket_directories=", "shared_buffers=32MB", *settings]
+        (self.folder / "password").write_text(self.password)
+        if primary:
+            copying = "-d", primary.url, "--checkpoint=fast", "--write-recovery-conf"
+            made = self.spawn("pg_basebackup", "-D", "data", "--no-sync", *copying)
+        else:
+            role = "-U", "klucb", "--pwfile=password", f"--auth={login}"
+            made = self.spawn("initdb", "data", "--no-sync", "--no-locale", "-E", "UTF8", *role)
+        assert made.wait() == 0, (self.folder / "log").read_text()
+        self.start()
+
+    def start(self):
+        self.launch("postgres", "-D", "data", *(f"--{setting}" for setting in self.settings))
+
+
+class PgBouncer(Unprivileged):
+    """A pooler in transaction mode, with two connections to the server for all its clients."""
+
+    def __init__(self, server):
+        super().__init__()
+        (self.folder / "users").write_text(f'"klucb" "{self.password}"')
+        lines = ["[databases]", f"postgres = host=127.0.0.1 port={server.port}", "[pgbouncer]"]
+        lines += ["listen_addr = 127.0.0.1", f"listen_port = {self.port}", "unix_socket_dir ="]
+        lines += ["auth_type = md5", "auth_file = users"]
+        lines += ["pool_mode = transaction", "default_pool_size = 2"]
+        (self.folder / "conf").write_text("\n".join(lines))
+        self.launch("pgbouncer", "conf")
+
+
+class PostgresSchema:
+    """A store of its own, in a server that many tests share."""
+
+    kind, numbers = "postgres", itertools.count()
+
+    def __init__(self, server):
+        self.server, self.name = server, f"store_{next(self.numbers)}"
+        self.url = f"{server.url}?options=-csearch_path%3D{self.name}"
+        self.start, self.stop = server.start, server.stop
+        if server.process.poll() is not None:  # an earlier test left it stopped
+            server.start()
+        server.db.execute(f"CREATE SCHEMA {self.name}")
+
+    @property
+    def db(self):
+        self.server.db.execute(f"SET search_path = {self.name}")
+        return self.server.db
+
+    def tables(self):
+        query = "SELECT tablename FROM pg_tables WHERE schemaname = %s ORDER BY 1"
+        return [table for (table,) in self.db.execute(query, [self.name])]
+
+    def empty(self):
+        self.run(f"DROP TABLE {table}" for table in self.tables())
+
+    def snapshot(self):
+        return {t: sorted(self.db.execute(f"TABLE {t}").fetchall()) for t in self.tables()}
+
+    def roll_back(self, snapshot):
+        from klucb.serving.stores.postgres import TABLES
+
+        with self.db.transaction():
+            self.empty()
+            self.run([TABLES] if snapshot else [])
+            for table, rows in snapshot.items():
+                with self.db.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+                    for row in rows:
+                        copy.write_row(row)
+
+    def run(self, script):
+        for statement in script:
+            self.db.execute(statement)
+
+    def size(self):
+        """Of the live rows, as the others go only when the table is next vacuumed."""
+        rows = itertools.chain.from_iterable(self.snapshot().values())
+        return sum(len(x) if isinstance(x, str | bytes) else 8 for row in rows for x in row)
 
 
 class SQLiteServer:

@@ -1,8 +1,6 @@
-import os
-import shutil
 
 import pytest
-from servers import RedisServer, SQLiteServer
+from servers import PostgresSchema, PostgresServer, RedisServer, SQLiteServer, needs
 
 from klucb import Recommender
 
@@ -10,10 +8,7 @@ from klucb import Recommender
 @pytest.fixture
 def redis_servers(tmp_path):
     """Makes real servers on loopback."""
-    if os.environ.get("KLUCB_REQUIRE_REDIS") is None:
-        pytest.importorskip("redis")
-        if not shutil.which("redis-server"):
-            pytest.skip("redis-server is not installed")
+    needs("redis", "redis-server")
     made = []
 
     def make(*settings, **options):
@@ -30,10 +25,23 @@ def redis_server(redis_servers):
     return redis_servers()
 
 
-@pytest.fixture(params=["sqlite", "redis"])
+@pytest.fixture(scope="session")
+def shared_postgres():
+    needs("psycopg", "initdb")
+    server = PostgresServer()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def postgres_server(shared_postgres):
+    return PostgresSchema(shared_postgres)
+
+
+@pytest.fixture(params=["sqlite", "redis", "postgres"])
 def server(request, tmp_path):
-    if request.param == "redis":
-        return request.getfixturevalue("redis_server")
+    if request.param != "sqlite":
+        return request.getfixturevalue(f"{request.param}_server")
     return SQLiteServer(tmp_path / "sqlite")
 
 

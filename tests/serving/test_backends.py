@@ -202,6 +202,8 @@ def test_an_outage(store, server):
 
 @pytest.mark.parametrize("layout", [1, 2])
 def test_an_earlier_layout_is_kept_apart(connect, server, layout):
+    if server.kind == "postgres":
+        pytest.skip("it never held one")
     data = json.loads((Path(__file__).parents[1] / "data" / f"stores-{layout}.json").read_text())
     server.run(data[server.kind]["script"])
     store, kind = connect(), "cells" if layout == 1 else "pages"

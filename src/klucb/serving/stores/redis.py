@@ -1,6 +1,7 @@
 """The store for many hosts. Importing this module needs the `redis` extra."""
 
 import json
+import os
 import struct
 import time
 from collections.abc import Iterator
@@ -39,30 +40,39 @@ CONNECTION_LIFE = 5.0  # seconds; after a failover, the address may lead elsewhe
 # What a server says when waiting cannot help, and what klucb says in its place. The server's own
 # words can quote the command, and so the password.
 REFUSALS = {
-    ("WRONGPASS", "invalid username-password", "AUTH", "Authentication"): "the login was refused",
-    ("NOPERM", "no permissions", "can't run", "can't access"): "its user lacks a permission",
-    ("CROSSSLOT", "same slot", "MOVED", "cluster mode"): (
-        "it is part of a Redis Cluster; give a redis.RedisCluster client in place of the URL"
+    ("wrongpass", "invalid username-password", "noauth", "auth <", "authentication"): (
+        "the login was refused"
     ),
-    ("WRONGTYPE",): "one of its keys holds the wrong kind of value",
-    ("DB index",): "it has no database of that number",
-    ("unknown command", "Unknown Redis command"): "it lacks a command that klucb needs",
-    ("Protocol Error",): "it is not a Redis server",
-    ("CERTIFICATE_VERIFY_FAILED",): "its certificate is not trusted, or is for another host",
+    ("noperm", "no permissions", "acl failure", "can't run", "can't access"): (
+        "its user lacks a permission"
+    ),
+    ("protected mode",): "it is in protected mode, and takes no connections from other hosts",
+    ("crossslot", "same slot", "cluster mode"): (
+        "it is part of a Redis Cluster; give a redis.RedisCluster client"
+    ),
+    ("wrongtype", "not an integer"): "one of its keys holds the wrong kind of value",
+    ("db index",): "it has no database of that number",
+    ("unknown command", "unknown redis command"): "it lacks a command that klucb needs",
+    ("protocol error",): "it is not a Redis server",
+    ("certificate_verify_failed",): "its certificate is not trusted, or is for another host",
+    ("alert_certificate", "alert_bad_certificate", "alert_unknown_ca"): (
+        "it wants a client's certificate that it trusts"
+    ),
+    ("wrong_version_number", "record_layer_failure"): "it does not speak TLS",
 }
 
 
 class RedisBackend(OldKeys):
-    """Over a URL, with one connection of its own; or over the user's client."""
+    """It makes one connection of its own. Only a cluster is reached through the user's client."""
 
     def __init__(self, place: Any) -> None:
-        self.owned = isinstance(place, str)
-        self.client = _client(place) if self.owned else place
-        self.is_cluster = hasattr(self.client, "mget_nonatomic")
-        self.identity = _identity(self.client)
+        given = _client(place) if isinstance(place, str) else place
+        self.is_cluster = hasattr(given, "mget_nonatomic")
+        self.client = given if self.is_cluster else _private_copy(given)
+        self.identity = _identity(given)
         self.connected: float | None = None
         self.head_keys: dict[str, str] = {}
-        super().__init__(Turns(), 0 if self.owned else 2)  # a child makes a new client from a URL
+        super().__init__(Turns(), 2 if self.is_cluster else 0)  # else a child makes a new client
 
     def __repr__(self) -> str:
         return self.identity
@@ -86,7 +96,7 @@ class RedisBackend(OldKeys):
                 answers = pipeline.execute(raise_on_error=False)
             if last or not any(map(_is_demoted, answers)):
                 break
-            self._disconnect()
+            self.close()
         rest = iter(answers)
         return [
             self._reply(request, list(islice(rest, len(own))))
@@ -153,8 +163,10 @@ class RedisBackend(OldKeys):
             self.close()
 
     def close(self) -> None:
-        if self.owned:
-            self._disconnect()
+        if not self.is_cluster:  # whose client finds a new primary itself
+            with self.busy:
+                self.connected = None
+                self.client.connection_pool.disconnect()
 
     @staticmethod
     def _key(name: str, part: str) -> str:
@@ -164,35 +176,31 @@ class RedisBackend(OldKeys):
     def _script(self, name: str, *arguments: object) -> list[object]:
         return ["EVAL", SCRIPT, len(KEYS), *(self._key(name, part) for part in KEYS), *arguments]
 
-    def _disconnect(self) -> None:
-        with self.busy:
-            self.connected = None
-            if not self.is_cluster:  # whose client finds a new primary itself
-                self.client.connection_pool.disconnect(inuse_connections=self.owned)
-
     @contextmanager
     def _talking(self) -> Iterator[Any]:
         try:
             with self.busy:
-                if self.owned and self.connected is None:
+                self.rest()
+                if self.connected is None and not self.is_cluster:
                     self.client.mget("klucb:{a}", "klucb:{b}")  # which a cluster refuses
                     self.connected = time.monotonic()
                 yield self.client
         except (redis.RedisError, redis.exceptions.RedisClusterException, OSError) as error:
-            self._disconnect()
+            self.close()
             raise self._failure(error) from None
         except BaseException:  # such as Ctrl-C, after which a reply may still be on its way
             self.close()
             raise
 
     def _failure(self, error: Exception) -> Exception:
-        words = f"{type(error).__name__}: {error}"
-        for signs, cause in REFUSALS.items():
+        cause = str(error).rpartition("caused error: ")[2]  # after a pipeline's quoted command
+        words = f"{type(error).__name__}: {cause}".lower()
+        for signs, refusal in REFUSALS.items():
             if any(sign in words for sign in signs):
-                return self.unusable(cause)
+                return self.unusable(refusal)
         if "maxmemory" in words:
             return StoreFull(f"the store {self} is full: it has reached its maxmemory")
-        return self.down(str(error).rpartition("caused error: ")[2])
+        return self.down(cause)
 
 
 def _is_demoted(reply: object) -> bool:
@@ -201,25 +209,42 @@ def _is_demoted(reply: object) -> bool:
 
 
 def _client(url: str) -> Any:
+    scheme, _, rest = url.partition("://")
+    scheme = scheme.lower().replace("valkey", "redis")
     try:
-        parts = urlsplit(url)
+        parts = urlsplit(f"{scheme}://{rest}")
         # An unescaped "/", "?" or "#" in a password would make its start look like the host.
         if "@" in parts.path + parts.query + parts.fragment:
             raise ValueError
-        # Options in the URL override these. Redis 5 lacks protocol 3; the link does the retrying.
-        options: dict[str, Any] = {"protocol": 2, "retry": Retry(NoBackoff(), 0)}
-        options["socket_read_size"] = MOST_BYTES  # each read gives up the GIL
-        if parts.scheme == "rediss":
+        options: dict[str, Any] = {"protocol": 2}  # unless the URL says otherwise
+        if scheme == "rediss":
             options["ssl_check_hostname"] = parse_qs(parts.query).get("ssl_cert_reqs") != ["none"]
-        client = redis.Redis.from_url(url, socket_connect_timeout=2, socket_timeout=10, **options)
+        client = redis.Redis.from_url(f"{scheme}://{rest}", **options)
         client.connection_pool.make_connection()  # which checks the options, and connects nowhere
         return client
-    except TypeError:
-        raise ValueError("the store's URL has an option that redis-py does not know") from None
+    except (TypeError, AttributeError, redis.RedisError):
+        raise ValueError("the store's URL has an option that redis-py does not accept") from None
     except ValueError:
         raise ValueError(
             "the store's URL is malformed; percent-encode any special characters in a password"
         ) from None
+
+
+def _private_copy(client: Any) -> Any:
+    """A client with the same settings, whose connections klucb may close."""
+    pool = getattr(client, "connection_pool", None)
+    if not isinstance(pool, redis.ConnectionPool):
+        raise TypeError(f"a client from {type(client).__module__} is no store; give its URL")
+    bound = "maint_", "orig_"  # the starts of the options that redis-py adds for one pool
+    options = {k: v for k, v in pool.connection_kwargs.items() if not k.startswith(bound)}
+    for option in "ssl_ca_certs", "ssl_certfile", "ssl_keyfile":
+        if options.get(option) and not os.access(options[option], os.R_OK):
+            raise ValueError(f"cannot read the store's {option}, {options[option]}")
+    options["socket_connect_timeout"] = options.get("socket_connect_timeout") or 2
+    options["socket_timeout"] = options.get("socket_timeout") or 10
+    options["retry"] = Retry(NoBackoff(), 0)  # the link does the retrying
+    options["socket_read_size"] = MOST_BYTES  # each read gives up the GIL
+    return redis.Redis(connection_pool=redis.ConnectionPool(pool.connection_class, **options))
 
 
 def _identity(client: Any) -> str:
@@ -230,6 +255,8 @@ def _identity(client: Any) -> str:
     if sentinel := getattr(pool, "sentinel_manager", None):
         watchers = sorted(_address(each.get_connection_kwargs()) for each in sentinel.sentinels)
         return f"redis+sentinel://{','.join(watchers)}/{pool.service_name}/{database}"
+    if "path" in options:
+        return f"unix://{options['path']}?db={database}"
     if pool:
         return f"redis://{_address(options)}/{database}"
     # A cluster's client remembers its first address only if that came from a URL.
@@ -238,4 +265,4 @@ def _identity(client: Any) -> str:
 
 
 def _address(options: dict[str, Any]) -> str:
-    return options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
+    return f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"

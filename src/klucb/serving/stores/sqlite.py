@@ -34,14 +34,19 @@ TABLES = {
     )""",
     "klucb_deleted": "(digest TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID",
 }
+# The primary codes of what waiting cannot help, and the exceptions among their extended codes.
 PERMANENT = {
     sqlite3.SQLITE_AUTH,
+    sqlite3.SQLITE_CONSTRAINT,
     sqlite3.SQLITE_CORRUPT,
     sqlite3.SQLITE_ERROR,
     sqlite3.SQLITE_NOTADB,
     sqlite3.SQLITE_PERM,
     sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_TOOBIG,
 }
+PASSING = {sqlite3.SQLITE_READONLY_DBMOVED, sqlite3.SQLITE_READONLY_RECOVERY}
+DENIED = {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY}
 
 LAST = "coalesce((SELECT max(position) FROM klucb_pages WHERE name = wanted), 0)"
 HEAD = f"coalesce((SELECT {LAST} || '/' || cursor FROM klucb_recommenders WHERE name = wanted), '')"
@@ -178,21 +183,46 @@ class SQLite(OldTables):
                         rows = cursor.fetchall()
                     return cursor.rowcount, rows[0][0] if rows else None
             except sqlite3.Error as error:
-                code = getattr(error, "sqlite_errorcode", 0)
-                # The waiting is done here, since SQLite's own would stop all greenlets.
-                if code & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+                waits = code & 0xFF == sqlite3.SQLITE_BUSY
+                if not waits:
+                    self.close()
+                    # Another user's -wal and -shm files get their modes just after they are made.
+                    waits = code & 0xFF in DENIED and self._is_shared()
+                if not waits or time.monotonic() > deadline:
                     self.close()
                     raise self._failure(code, error) from error
+                # The waiting is done here, since SQLite's own would stop all greenlets.
                 time.sleep(JITTER.uniform(0.001, 0.01))
 
+    def _is_shared(self) -> bool:
+        """Whether this user may write the file and its folder, and so may other users."""
+        with suppress(OSError):
+            mode = self.path.stat().st_mode
+            writable = all(map(_is_writable, (self.path, self.path.parent)))
+            return writable and stat.S_ISREG(mode) and bool(mode & (stat.S_IWGRP | stat.S_IWOTH))
+        return False
+
     def _failure(self, code: int, error: Exception) -> Exception:
-        forbidden = self.path.is_dir() or not all(
-            os.access(path, os.R_OK | os.W_OK)
-            for path in (self.path, self.path.parent)
-            if path.exists()
-        )
-        permanent = code in PERMANENT or (code & 0xFF == sqlite3.SQLITE_CANTOPEN and forbidden)
+        if code & 0xFF in DENIED and (obstacle := self._obstacle()):
+            return self.unusable(obstacle)
+        permanent = code & 0xFF in PERMANENT and code not in PASSING
         return self.unusable(error) if permanent else self.down(error)
+
+    def _obstacle(self) -> str | None:
+        """Why the file cannot be opened or written, unless that is for want of its folder."""
+        try:
+            if self.path.is_dir():
+                return "it is a folder"
+            self.path.stat()
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            return error.strerror
+        for path in self.path, self.path.parent, f"{self.path}-wal", f"{self.path}-shm":
+            if os.path.exists(path) and not _is_writable(path):
+                return f"this user may not write {path}"
+        return None
 
     def _connect(self) -> sqlite3.Connection:
         if self.creates:
@@ -235,6 +265,10 @@ class SQLite(OldTables):
 def _entries(log: str | None) -> list[tuple[int, int, bytes]]:
     rows = (row.split(" ") for row in log.split(",")) if log else ()
     return sorted((int(at), int(previous), bytes.fromhex(page)) for at, previous, page in rows)
+
+
+def _is_writable(path: str | Path) -> bool:
+    return os.access(path, os.R_OK | os.W_OK)
 
 
 def _hide(path: Path) -> None:
