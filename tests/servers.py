@@ -18,6 +18,8 @@ from pathlib import Path
 
 import pytest
 
+import klucb
+
 
 def find(program):
     """Debian keeps PostgreSQL's programs off the path."""
@@ -30,6 +32,17 @@ def needs(package, program):
     if not (find_spec(package) and find(program)):
         give_up = pytest.fail if os.environ.get("KLUCB_REQUIRE_SERVERS") else pytest.skip
         give_up(f"it needs {package} and {program}")
+
+
+def manual(*arguments, **options):
+    return klucb.Recommender(*arguments, sync_interval=None, **options)
+
+
+def recipe(start):
+    """The block of code in the manual's page on stores that begins so."""
+    blocks = (Path(__file__).parents[1] / "docs" / "stores.md").read_text().split("```")[1::2]
+    (code,) = [c for block in blocks if (c := block.partition("\n")[2]).startswith(start)]
+    return code
 
 
 def free_port():
@@ -101,8 +114,9 @@ class Unprivileged:
 
     password = RedisServer.password
 
-    def __init__(self):
-        self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="klucb-test-"))
+    def __init__(self, port=None):
+        self.port = port or free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="klucb-test-"))
         self.user = "nobody" if os.getuid() == 0 else None
         shutil.chown(self.folder, self.user or os.getuid())
         self.url = f"postgresql://klucb:{self.password}@127.0.0.1:{self.port}/postgres"
@@ -136,8 +150,8 @@ class Unprivileged:
 class PostgresServer(Unprivileged):
     """A primary, or a replica of one. `db` is a superuser's connection."""
 
-    def __init__(self, *settings, primary=None, login="md5"):
-        super().__init__()
+    def __init__(self, *settings, primary=None, login="md5", port=None):
+        super().__init__(port)
         self.settings = [f"port={self.port}", "listen_addresses=127.0.0.1", "fsync=off"]
         self.settings += ["unix_socket_directories=", "shared_buffers=32MB", *settings]
         (self.folder / "password").write_text(self.password)
@@ -162,7 +176,7 @@ class PgBouncer(Unprivileged):
         (self.folder / "users").write_text(f'"klucb" "{self.password}"')
         lines = ["[databases]", f"postgres = host=127.0.0.1 port={server.port}", "[pgbouncer]"]
         lines += ["listen_addr = 127.0.0.1", f"listen_port = {self.port}", "unix_socket_dir ="]
-        lines += ["auth_type = md5", "auth_file = users"]
+        lines += ["auth_type = scram-sha-256", "auth_file = users"]
         lines += ["pool_mode = transaction", "default_pool_size = 2"]
         (self.folder / "conf").write_text("\n".join(lines))
         self.launch("pgbouncer", "conf")

@@ -259,9 +259,9 @@ def _identity(client: Any) -> str:
         return f"unix://{options['path']}?db={database}"
     if pool:
         return f"redis://{_address(options)}/{database}"
-    # A cluster's client remembers its first address only if that came from a URL.
-    seed = _address(options) if "host" in options else min(n.name for n in client.get_nodes())
-    return f"redis+cluster://{seed}"
+    # Before version 7, a cluster's client forgets its first addresses.
+    nodes = getattr(client, "startup_nodes", None) or client.get_nodes()
+    return f"redis+cluster://{min(node.name for node in nodes)}"
 
 
 def _address(options: dict[str, Any]) -> str:

@@ -1,59 +1,21 @@
-"""What is particular to SQLite, and to Redis in its various set-ups."""
+"""What is particular to Redis, in its various set-ups."""
 
 import logging
 import os
 import shutil
-import sqlite3
 import subprocess
-import sys
-from contextlib import closing, suppress
+import tempfile
+from contextlib import suppress
 
 import pytest
-from servers import Proxy, free_port
+from servers import Proxy, free_port, manual, recipe
 from traffic import eventually, show, stored, sync, table
 
 from klucb import Recommender, Store
-from klucb.serving.stores import sqlite
+from klucb.serving.stores import locate
+from klucb.serving.stores.backend import Request, StoreFull
 
-
-def manual(*arguments, **options):
-    return Recommender(*arguments, sync_interval=None, **options)
-
-
-def test_a_locked_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlite, "PATIENCE", 0)
-    recommender = manual(["x"], store=tmp_path / "db")
-    with closing(sqlite3.connect(tmp_path / "db")) as db:
-        assert db.execute("PRAGMA journal_mode").fetchone() == ("wal",)
-        db.execute("BEGIN EXCLUSIVE")
-        recommender.recommend()
-        with pytest.raises(ConnectionError, match="locked"):
-            recommender.sync()
-    recommender.close()
-    assert stored(tmp_path / "db") == {"x": (1, 0)}
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
-def test_only_its_owner_can_read_the_key(tmp_path):
-    manual(store=tmp_path / "a b?#%é.db").close()
-    assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600]
-
-
-def test_a_file_that_is_no_database_is_no_outage(tmp_path):
-    (tmp_path / "notes").write_text("not a database, and worth keeping\n" * 9)
-    for place in tmp_path / "notes", tmp_path:
-        with pytest.raises(ValueError, match="cannot use the store"):
-            manual(store=place, secret="s")
-    assert (tmp_path / "notes").read_text().count("keeping") == 9
-
-
-def test_wrong_settings_that_an_outage_hid_are_logged(worker, server, caplog):
-    worker(half_life=60, secret="s")
-    server.stop()
-    wrong = worker(["x"], secret="s", sync_interval=0.01)
-    server.start()
-    eventually(lambda: "half_life" in (wrong.health()["error"] or ""))
-    eventually(lambda: any("half_life" in r.message for r in caplog.records if r.levelno == 40))
+OLD_KINDS = "cells", "tokens", "lessons", "pages"
 
 
 @pytest.mark.parametrize("password", ["wrong-hunter2", "hunter2/x", "1#hunter2", "[hunter2", ""])
@@ -73,19 +35,49 @@ def test_it_speaks_protocol_2(redis_servers):
     assert "cmdstat_hello" not in server.client.info("commandstats")
 
 
-def test_the_commands_in_the_manual_suffice(redis_server, request, tmp_path):
-    manual_page = (request.path.parents[2] / "docs" / "deploying.md").read_text()
-    (rule,) = [line for line in manual_page.splitlines() if line.startswith("ACL SETUSER")]
-    redis_server.client.execute_command(*rule.split())
-    url = f"redis://klucb:PASSWORD@127.0.0.1:{redis_server.port}/1"
-    with manual(range(3000), store=url) as recommender:
+def use_every_command(place, tmp_path):
+    with Recommender(range(3000), store=place, sync_interval=0.01) as recommender:
         for _ in range(20):
             recommender.recommend(3000)
             recommender.sync()
-        recommender._link._refresh([recommender._session])
-    Store(url).copy(tmp_path / "db")
-    Store(tmp_path / "db").copy(url, overwrite=True)
-    assert stored(url)[0] == (20, 0)
+    store = locate(place)[1]()
+    assert store.heads(["default"]) != [""]
+    assert not any(row for kind in OLD_KINDS for row in store.old_rows("default", kind))
+    store.close()
+    Store(place).copy(tmp_path / "db", "default")
+    Store(tmp_path / "db").copy(place, overwrite=True)
+    assert stored(place)[0] == (20, 0)
+    Store(place).delete("default")
+    assert "default" not in Store(place).names()
+
+
+def test_the_commands_in_the_manual_suffice(redis_server, tmp_path):
+    redis_server.run([recipe("ACL SETUSER klucb on").split()])
+    use_every_command(f"redis://klucb:PASSWORD@127.0.0.1:{redis_server.port}/1", tmp_path)
+
+
+@pytest.mark.parametrize("rule", ["resetkeys", "resetkeys ~klucb:{?}", "-eval", "-hget", "-time"])
+def test_a_missing_permission_is_no_outage(redis_server, rule):
+    redis_server.run([f"ACL SETUSER klucb on >PASSWORD ~* +@all {rule}".split()])
+    with pytest.raises(ValueError, match="lacks a permission"):
+        manual(store=f"redis://klucb:PASSWORD@127.0.0.1:{redis_server.port}", secret="s")
+
+
+@pytest.mark.parametrize("part", ["meta", "pages"])
+def test_a_key_of_the_wrong_kind_is_no_outage(redis_server, part):
+    redis_server.client.set("klucb:{default:}" + part, "text")
+    with pytest.raises(ValueError, match="wrong kind"):
+        manual(store=redis_server.url, secret="s")
+
+
+def test_other_schemes(redis_servers):
+    with tempfile.TemporaryDirectory() as folder:  # a socket's path must be short
+        server = redis_servers(f"unixsocket {folder}/socket")
+        socket = f"unix://:{server.password}@{folder}/socket"
+        for url in socket, server.url.replace("redis", "valkey"):
+            with manual(["x"], store=url) as recommender:
+                recommender.recommend()
+        assert stored(server.url) == {"x": (2, 0)}
 
 
 def test_a_script_that_fails_half_way_counts_once(redis_server):
@@ -110,6 +102,26 @@ def test_a_full_server_is_an_outage(redis_server):
     assert stored(redis_server.url) == {"x": (1, 0)}
 
 
+def test_a_full_server_can_be_made_to_shrink(redis_server):
+    store = locate(redis_server.url)[1]()
+    store.swap("shop", None, "old")
+    first = store.exchange_one(Request("shop", "old", 0, [b"batch"])).last
+    redis_server.client.config_set("maxmemory", 1)
+    with pytest.raises(StoreFull):
+        store.exchange_one(Request("shop", "old", 0, [b"refused"]))
+    with pytest.raises(StoreFull):
+        store.swap("another", None, "header")
+    store.exchange_one(Request("shop", "old", 0, [b"snapshot"], forced=True))
+    assert store.swap("shop", "old", "new")
+    store.trim("shop", first)
+    assert [page for *_, page in store.exchange_one(Request("shop", None, 0)).entries] == [
+        b"snapshot"
+    ]
+    store.close()
+    Store(redis_server.url).delete("shop")
+    assert redis_server.client.keys() == [b"klucb:deleted"]
+
+
 @pytest.mark.parametrize("options", [{}, {"decode_responses": True, "protocol": 3}])
 def test_a_client_as_the_store(redis_server, options):
     client = type(redis_server.client).from_url(redis_server.url, **options)
@@ -119,6 +131,26 @@ def test_a_client_as_the_store(redis_server, options):
         assert table(a) == stored(client) == {"é": (1, 1)}
         assert "hunter2" not in repr(a)
     assert Store(client).names() == ["default"]
+
+
+def test_a_users_blocking_pool_is_left_alone_in_an_outage(redis_server):
+    import redis
+
+    pool = redis.BlockingConnectionPool.from_url(redis_server.url, max_connections=1)
+    client = redis.Redis(connection_pool=pool)
+    with manual(["x"], store=client) as recommender:
+        recommender.recommend()
+        own = client.client_id()
+        redis_server.client.replicaof("127.0.0.1", free_port())
+        with pytest.raises(ConnectionError, match="is down"):
+            recommender.sync()
+        assert client.client_id() == own
+        redis_server.client.replicaof("no", "one")
+        redis_server.stop()
+        with pytest.raises(ConnectionError, match="is down"):
+            recommender.sync()
+        redis_server.start()
+    assert stored(client) == {"x": (1, 0)}
 
 
 def test_an_asyncio_client_is_refused():
@@ -138,7 +170,7 @@ def test_a_failover_behind_one_address(redis_servers, monkeypatch, demoted):
     new = replica_of(old, redis_servers)
     with Proxy(old.port) as proxy:
         recommender = manual(["x"], store=old.url.replace(str(old.port), str(proxy.port)))
-        eventually(lambda: new.client.exists("klucb:{default:}log"))
+        eventually(lambda: new.client.exists("klucb:{default:}pages"))
         new.client.replicaof("no", "one")
         recommender.recommend()
         recommender.sync()  # which the new primary never hears of
@@ -154,6 +186,23 @@ def test_a_failover_behind_one_address(redis_servers, monkeypatch, demoted):
             recommender.sync()
         recommender.close()
     assert stored(new.url) == {"x": (4, 0)}
+
+
+@pytest.mark.parametrize("as_client", [False, True])
+def test_the_first_write_after_a_long_wait_finds_the_new_primary(
+    redis_servers, monkeypatch, as_client
+):
+    old, new = redis_servers(), redis_servers()
+    with Proxy(old.port) as proxy:
+        url = old.url.replace(str(old.port), str(proxy.port))
+        store = locate(type(old.client).from_url(url) if as_client else url)[1]()
+        store.swap("before", None, "header")
+        store.rest()
+        proxy.target = new.port
+        monkeypatch.setattr("klucb.serving.stores.redis.CONNECTION_LIFE", 0)
+        store.swap("after", None, "header")
+        store.close()
+    assert (Store(old.url).names(), Store(new.url).names()) == (["before"], ["after"])
 
 
 def test_sentinel(redis_servers):
@@ -172,37 +221,43 @@ def test_sentinel(redis_servers):
     with Recommender(["x"], store=sentinel.master_for("shop"), sync_interval=0.01) as recommender:
         recommender.reward(show(recommender, "x"))
         eventually(fails_over)
-        eventually(lambda: sentinel.discover_master("shop")[1] == new.port)
+        eventually(lambda: watcher.client.sentinel_master("shop")["port"] == new.port)
         old.kill()
         recommender.reward(show(recommender, "x"))
         eventually(lambda: not recommender.health()["unsent"])
     assert stored(new.url) == {"x": (2, 2)}
 
 
-def test_cluster(redis_servers, tmp_path):
+def test_names_spread_over_a_cluster_with_the_manuals_user(redis_servers, tmp_path):
     import redis
 
-    buses = [free_port() for _ in range(2)]
+    buses = [free_port() for _ in range(3)]
     nodes = [redis_servers("cluster-enabled yes", f"cluster-port {bus}") for bus in buses]
-    for half, node in enumerate(nodes):
-        node.client.execute_command("CLUSTER ADDSLOTS", *range(8192 * half, 8192 * (half + 1)))
-    nodes[0].client.execute_command("CLUSTER MEET", "127.0.0.1", nodes[1].port, buses[1])
+    rules = [recipe(start).split() for start in ("ACL SETUSER klucb on", "ACL SETUSER klucb +")]
+    for third, node in enumerate(nodes):
+        slots = range(16384 * third // 3, 16384 * (third + 1) // 3)
+        node.run([["CLUSTER ADDSLOTS", *slots], *rules])
+        node.run([["CLUSTER MEET", "127.0.0.1", nodes[third - 1].port, buses[third - 1]]])
     eventually(lambda: all(n.client.cluster("info")["cluster_state"] == "ok" for n in nodes))
     with pytest.raises(ValueError, match="RedisCluster client"):
         manual(store=nodes[0].url, secret="s")
 
-    client, names = redis.RedisCluster.from_url(nodes[0].url), list("abcdefgh")
+    url, names = f"redis://klucb:PASSWORD@127.0.0.1:{nodes[0].port}", list("abcdefghijkl")
+    client = redis.RedisCluster.from_url(url, decode_responses=True)
+    identities = {locate(c)[1]().identity for c in (client, redis.RedisCluster.from_url(url))}
+    assert identities in [{f"redis+cluster://127.0.0.1:{node.port}"} for node in nodes]
+    use_every_command(client, tmp_path)
     readers = [Recommender(store=client, name=name, sync_interval=0.01) for name in names]
     for name, reader in zip(names, readers, strict=True):
         with manual(store=client, name=name) as writer:
             assert reader.reward(show(writer, name))
     eventually(lambda: [table(r) for r in readers] == [{name: (1, 1)} for name in names])
-    assert all(node.client.dbsize() for node in nodes)
-    assert Store(client).copy(tmp_path / "db") == names
+    assert all(node.client.keys("*pages") for node in nodes)
+    assert Store(client).copy(tmp_path / "copy") == names
     for name, reader in zip(names, readers, strict=True):
         reader.close()
         Store(client).delete(name)
-    assert client.keys(target_nodes="all") == [b"klucb:deleted"]
+    assert [key for node in nodes for key in node.client.scan_iter()] == [b"klucb:deleted"]
 
 
 def test_tls_checks_the_host_name(redis_servers, tmp_path):
