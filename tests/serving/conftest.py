@@ -28,7 +28,7 @@ def redis_server(redis_servers):
 @pytest.fixture(scope="session")
 def shared_postgres():
     needs("psycopg", "initdb")
-    server = PostgresServer()
+    server = PostgresServer("shared_preload_libraries=pg_stat_statements")
     yield server
     server.remove()
 

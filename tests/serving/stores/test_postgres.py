@@ -84,7 +84,7 @@ def test_a_lasting_fault_is_no_outage_and_shows_no_password(
 
 def test_a_role_that_may_not_create_tables(postgres_server, tmp_path):
     name, url = role(postgres_server, "shop")
-    with pytest.raises(ValueError, match="permission denied"):
+    with pytest.raises(ValueError, match="tables are missing.*permission denied"):
         manual(store=url, secret="s")
     script = recipe("CREATE TABLE")
     assert script.split()[: len(tables := sys.modules[BACKEND].TABLES.split())] == tables
@@ -214,6 +214,16 @@ def test_waiting_stalls_no_greenlet_even_if_gevent_comes_late(postgres_server):
     command = [sys.executable, "-c", textwrap.dedent(program), postgres_server.url]
     subprocess.run(command, check=True)
     assert stored(postgres_server.url) == {"x": (1, 0)}
+
+
+def test_syncs_do_not_crowd_out_the_statistics_of_other_statements(postgres_server):
+    postgres_server.run(["CREATE EXTENSION pg_stat_statements"])
+    counts = []
+    with manual(["x"], store=postgres_server.url) as recommender:
+        for _ in range(10):
+            click(recommender)
+            counts += postgres_server.db.execute("SELECT count(*) FROM pg_stat_statements")
+    assert counts[2] == counts[-1]
 
 
 def test_the_table_stops_growing_under_churn(postgres_server):

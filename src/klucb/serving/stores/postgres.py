@@ -36,31 +36,34 @@ CREATE TABLE IF NOT EXISTS klucb_pages (
 CREATE TABLE IF NOT EXISTS klucb_deleted (digest text PRIMARY KEY, time bigint NOT NULL);
 """
 # Each statement must see all that was committed before it, whatever the role's default.
-BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '5s'"
+BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '5s'; SET LOCAL jit = off"
 NOW = "(extract(epoch FROM clock_timestamp()) * 1e6)::bigint"
 LAST = "(SELECT coalesce(max(position), 0) FROM klucb_pages WHERE digest = wanted)"
-HEAD = f"coalesce({LAST} || '/' || revision, '')"
+HEAD = f"coalesce({LAST} || '/' || (SELECT revision FROM klucb_names WHERE digest = wanted), '')"
+HEADER = "(SELECT header FROM klucb_names WHERE digest = wanted)"
 APPEND = f"""INSERT INTO klucb_pages
-    SELECT digest, start + at, CASE at WHEN 1 THEN last ELSE start + at - 1 END, page
+    SELECT wanted, start + at, CASE at WHEN 1 THEN last ELSE start + at - 1 END, page
     FROM (
-        SELECT digest, last, greatest({NOW}, {{after:d}}, last) AS start
-        FROM klucb_names, LATERAL (SELECT digest) AS w (wanted), LATERAL {LAST} AS l (last)
-        WHERE digest = '{{digest}}' AND header = {{header}} OFFSET 0
+        SELECT wanted, last, greatest({NOW}, {{after:d}}, last) AS start
+        FROM (VALUES ('{{digest}}')) AS request (wanted), LATERAL {LAST} AS log (last)
+        WHERE {HEADER} = {{header}} OFFSET 0
     ) AS name, unnest(ARRAY[{{pages}}]) WITH ORDINALITY AS new (page, at)"""
-# Only a cursor can give binary rows in reply to a plain message.
-READ = f"""DECLARE replies BINARY CURSOR FOR
-    SELECT at, convert_to(header, 'UTF8'), {HEAD}, {NOW}, (
+# Only a cursor can give binary rows in reply to a plain message. The requests are in a setting, as
+# pg_stat_statements would keep an entry for each text of a DECLARE.
+READ = f"""SELECT set_config('klucb.requests', '{{}}', true) IS NULL;
+    DECLARE replies BINARY CURSOR FOR SELECT at, convert_to({HEADER}, 'UTF8'), {HEAD}, {NOW}, (
         SELECT string_agg(
             int8send(position) || int8send(previous) || int4send(length(page)) || page, ''
         ) FROM (
-            SELECT *, sum(length(page)) OVER earlier_pages AS earlier FROM (
+            SELECT *, sum(length(page)) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) AS size
+            FROM (
                 SELECT position, previous, page FROM klucb_pages
                 WHERE most > 0 AND digest = wanted AND position > seen
                 ORDER BY position LIMIT {MOST_PAGES}
-            ) AS next WINDOW earlier_pages AS (ORDER BY position ROWS UNBOUNDED PRECEDING)
-        ) AS sized WHERE earlier - length(page) < most
-    ) FROM (VALUES {{}}) AS request (at, wanted, seen, most)
-    LEFT JOIN klucb_names ON digest = wanted;
+            ) AS next
+        ) AS sized WHERE size - length(page) < most
+    ) FROM json_to_recordset(current_setting('klucb.requests')::json)
+        AS request (at int, wanted text, seen bigint, most bigint);
     FETCH ALL replies"""
 ENTRY = struct.Struct(">qqi")  # before each page that is read: position, previous and size
 
@@ -95,8 +98,7 @@ class Postgres(Backend):
 
     def heads(self, names: list[str]) -> list[str]:
         query = f"""SELECT json_object_agg(wanted, {HEAD})
-            FROM unnest('{{{",".join(map(digest, names))}}}'::text[]) AS wanted
-            JOIN klucb_names ON digest = wanted"""
+            FROM unnest('{{{",".join(map(digest, names))}}}'::text[]) AS wanted"""
         heads = json.loads(self._value(query) or "{}")
         return [heads.get(digest(name), "") for name in names]
 
@@ -111,13 +113,13 @@ class Postgres(Backend):
             )
             for request in writers
         ]
-        wanted = ", ".join(
-            f"({at}, '{digest(request.name)}', {request.after:d}, {request.limit:d})"
+        wanted = [
+            {"at": at, "wanted": digest(request.name), "seen": request.after, "most": request.limit}
             for at, request in enumerate(requests)
-        )
+        ]
         # The reading comes after the commit, so that a slow reader keeps no writer waiting.
         writing = _transaction(*appends, names=[r.name for r in writers]) if writers else ""
-        rows = self._run(writing + _transaction(READ.format(wanted)))
+        rows = self._run(writing + _transaction(READ.format(json.dumps(wanted))))
         if not rows:  # there are no tables
             return [Reply(None, "", [], time.time()) for _ in requests]
         return [_reply(*row[1:]) for row in sorted(rows)]
@@ -184,6 +186,7 @@ class Postgres(Backend):
                 if not self.creates:
                     return []
                 state, rows, words = self._send(_transaction(TABLES, names=[""]) + message)
+                words = f"klucb's tables are missing, and creating them failed: {words}"
             elif state == READ_ONLY:  # after a failover, a new connection may be all that it takes
                 state, rows, words = self._send(message)
         if state:
