@@ -50,16 +50,23 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def cluster_port():
+    """A node also listens 10,000 higher."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", free_port() - 10_000)) as probe:
+            return probe.getsockname()[1]
+
+
 class RedisServer:
     """A real server on loopback, which keeps its data when it is restarted."""
 
     kind, password = "redis", "hunter2-s3cret"
 
-    def __init__(self, folder, *settings, sentinel=False):
+    def __init__(self, folder, *settings, sentinel=False, port=None):
         import redis
 
         folder.mkdir()
-        self.port, self.folder, self.sentinel = free_port(), folder, sentinel
+        self.port, self.folder, self.sentinel = port or free_port(), folder, sentinel
         self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url)
         lines = [f"port {self.port}", "bind 127.0.0.1", "logfile log", *settings]

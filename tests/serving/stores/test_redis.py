@@ -8,7 +8,7 @@ import tempfile
 from contextlib import suppress
 
 import pytest
-from servers import Proxy, free_port, manual, recipe
+from servers import Proxy, cluster_port, free_port, manual, recipe
 from traffic import eventually, show, stored, sync, table
 
 from klucb import Recommender, Store
@@ -231,13 +231,12 @@ def test_sentinel(redis_servers):
 def test_names_spread_over_a_cluster_with_the_manuals_user(redis_servers, tmp_path):
     import redis
 
-    buses = [free_port() for _ in range(3)]
-    nodes = [redis_servers("cluster-enabled yes", f"cluster-port {bus}") for bus in buses]
+    nodes = [redis_servers("cluster-enabled yes", port=cluster_port()) for _ in range(3)]
     rules = [recipe(start).split() for start in ("ACL SETUSER klucb on", "ACL SETUSER klucb +")]
     for third, node in enumerate(nodes):
         slots = range(16384 * third // 3, 16384 * (third + 1) // 3)
         node.run([["CLUSTER ADDSLOTS", *slots], *rules])
-        node.run([["CLUSTER MEET", "127.0.0.1", nodes[third - 1].port, buses[third - 1]]])
+        node.run([["CLUSTER MEET", "127.0.0.1", nodes[third - 1].port]])
     eventually(lambda: all(n.client.cluster("info")["cluster_state"] == "ok" for n in nodes))
     with pytest.raises(ValueError, match="RedisCluster client"):
         manual(store=nodes[0].url, secret="s")
