@@ -83,7 +83,7 @@ def news(policy, seed, half_life=None, scored=False, hours=48):
     recommender = Recommender(
         (), policy, half_life=half_life, position_weights=weights, sync_interval=None
     )
-    ledger, clicks, best = recommender._worker.ledger, 0, 0
+    clock, clicks, best = recommender._worker.clock, 0, 0
     for minute in range(60 * hours):
         newest = minute // 5
         live = np.arange(max(newest - 143, 0), newest + 1)
@@ -95,7 +95,7 @@ def news(policy, seed, half_life=None, scored=False, hours=48):
         request = {"candidates": live.tolist(), "scores": curve} if scored else {}
         rate_of, top = dict(zip(live.tolist(), rates.tolist(), strict=True)), np.sort(rates)[:-6:-1]
         for chances in rng.random((60, 5)).tolist():
-            ledger.follow(ledger.now() + 1)
+            clock.follow(clock.now() + 1)
             clicks += serve(recommender, rate_of, chances, weights.tolist(), **request)
         best += 60 * top @ weights[: len(top)]
     return clicks / best

@@ -258,7 +258,7 @@ class SQLiteServer:
         self.folder.mkdir()
 
     def snapshot(self):
-        return {path: path.read_bytes() for path in self.folder.iterdir()}
+        return {path: path.read_bytes() for path in self.folder.iterdir() if path.is_file()}
 
     def roll_back(self, snapshot):
         self.empty()

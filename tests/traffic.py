@@ -21,8 +21,8 @@ def show(recommender, item, **options):
 
 def skip_ahead(recommender, seconds):
     """Move a worker's clock. Others follow when they read what it then writes."""
-    ledger = recommender._worker.ledger
-    ledger.follow(ledger.now() + seconds)
+    clock = recommender._worker.clock
+    clock.follow(clock.now() + seconds)
 
 
 def eventually(condition):
@@ -43,8 +43,29 @@ def stored(place, name="default", segment=None):
     return rows(Store(place).stats(name, segment))
 
 
+def recovered(place, name="default"):
+    """The same, once the journals of dead workers have been sent."""
+    Store(place).flush()
+    return stored(place, name)
+
+
 def intercept(service, monkeypatch, after):
     """Run `after(replies)` between the store's commit and the worker's hearing of it."""
     store = service._link.line.store
     exchange = store.exchange
     monkeypatch.setattr(store, "exchange", lambda requests: after(exchange(requests)))
+
+
+def lose_reply(service, monkeypatch):
+    """The next time that the store takes pages, the worker does not hear of it."""
+    store = service._link.line.store
+    exchange = store.exchange
+
+    def losing(requests):
+        replies = exchange(requests)
+        if any(request.pages for request in requests):
+            monkeypatch.setattr(store, "exchange", exchange)
+            raise ConnectionError("the reply was lost")
+        return replies
+
+    monkeypatch.setattr(store, "exchange", losing)

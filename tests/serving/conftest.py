@@ -1,4 +1,3 @@
-
 import pytest
 from servers import PostgresSchema, PostgresServer, RedisServer, SQLiteServer, needs
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from traffic import stored, sync, table
 
 from klucb import Recommender
-from klucb.serving import session
+from klucb.serving.sync import session
 
 CHANGES = ["add", "remove", "reset", "delete", "delete"]
 ACTIONS = [*CHANGES, *["show", "reward", "sync", "sync"] * 2, "learn", "restart", "wipe"]

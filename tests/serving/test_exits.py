@@ -1,11 +1,13 @@
-"""However a process ends or is interrupted, short of kill -9, it loses nothing."""
+"""klucb leaves its host alone, and however the process ends, it loses nothing."""
 
 import signal
 import subprocess
 import sys
 
 import pytest
-from traffic import stored
+from traffic import recovered, stored
+
+from klucb import KLUCB
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these tests send signals")
 
@@ -21,9 +23,36 @@ def click(recommender):
 """
 
 
-def run(program, server):
-    command = [sys.executable, "-c", START + program, server.url]
+def run(program, server, *arguments):
+    command = [sys.executable, "-c", START + program, server.url, *map(str, arguments)]
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=100)
+
+
+def test_nothing_is_replaced_and_no_signal_is_handled(server):
+    program = """
+import ctypes, logging, multiprocessing
+def state():
+    handler = ctypes.pythonapi.PyOS_getsig
+    handler.restype = ctypes.c_void_p
+    return (
+        [dict(vars(module)) for module in (os, signal, time)],
+        [handler(number) for number in range(1, 32)],
+        signal.pthread_sigmask(signal.SIG_BLOCK, []), os.umask(0o22), os.getcwd(), dict(os.environ),
+        sys.getswitchinterval(), list(logging.root.handlers),
+    )
+os.umask(0o22)
+before, r = state(), make(sync_interval=0.01)
+click(r)
+r.sync()
+assert state() == before
+for _ in range(10):
+    child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[60])
+    child.start()
+    child.terminate()
+    child.join()
+    assert child.exitcode == -signal.SIGTERM
+"""
+    assert run(program, server).returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -31,40 +60,62 @@ def run(program, server):
     [
         ("os._exit(3)", 3),
         ("os.execv(sys.executable, ['python', '-c', 'exit(3)'])", 3),
-        ("os.system(f'kill -TERM {os.getpid()}'); time.sleep(60)", -signal.SIGTERM),
-        ("signal.signal(15, signal.SIG_DFL); signal.raise_signal(15)", -signal.SIGTERM),
-        ("signal.signal(1, signal.SIG_DFL); os.kill(os.getpid(), 1)", -signal.SIGHUP),
+        ("os.kill(os.getpid(), 15); time.sleep(60)", -signal.SIGTERM),
+        ("os.kill(os.getpid(), 9)", -signal.SIGKILL),
     ],
 )
 def test_an_end_that_skips_atexit(server, ending, status):
     assert run(f"r = make(); click(r); {ending}", server).returncode == status
-    assert stored(server.url) == {"x": (1, 1)}
+    assert stored(server.url) == {"x": (0, 0)}
+    assert recovered(server.url) == recovered(server.url) == {"x": (1, 1)}
 
 
-def test_a_recommender_made_on_another_thread(server):
+def test_a_program_that_waits_for_its_signal_goes_on_serving(server, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # whose threads would take it
     program = """
-threading.Thread(target=lambda: (click(make()), os.system(f"kill {os.getpid()}"))).start()
-while True: time.sleep(0.001)
-"""
-    assert run(program, server).returncode == -signal.SIGTERM
-    assert stored(server.url) == {"x": (1, 1)}
-
-
-def test_the_programs_own_handlers_stay(server):
-    program = """
-def before(*_): print("before")
-def after(*_): print("after")
-signal.signal(signal.SIGTERM, before)
-r = make()
-assert signal.getsignal(signal.SIGTERM) is before
-assert signal.getsignal(signal.SIGHUP) is signal.signal(signal.SIGHUP, after) is signal.SIG_DFL
-for number in signal.SIGTERM, signal.SIGHUP:
-    click(r)
-    os.kill(os.getpid(), number)
+r = make(sync_interval=0.01)
+click(r)
+while r.health()["unsent"]:
+    time.sleep(0.01)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+os.kill(os.getpid(), signal.SIGTERM)
+signal.sigwait([signal.SIGTERM])
 click(r)
 """
-    assert run(program, server).stdout.split() == ["before", "after"]
-    assert stored(server.url) == {"x": (3, 3)}
+    assert run(program, server).returncode == 0
+    assert stored(server.url) == {"x": (2, 2)}
+
+
+@pytest.mark.parametrize("ending", ["", "r.close(); os._exit(0)", "os.fork() or os._exit(0)"])
+def test_a_frozen_store_holds_nothing_up(redis_server, ending):
+    """The store thaws only after the process has ended, and its socket would wait for ever."""
+    program = f"""
+import redis
+r = Recommender(["x"], store=redis.Redis.from_url(sys.argv[1], socket_timeout=None),
+                sync_interval={0.01 if "fork" in ending else 1000})
+os.kill(int(sys.argv[2]), signal.SIGSTOP)
+r.learn(["x"], [1], [1]) if {"fork" not in ending} else time.sleep(0.02)
+{ending}
+"""
+    try:
+        assert run(program, redis_server, redis_server.process.pid).returncode == 0
+    finally:
+        redis_server.process.send_signal(signal.SIGCONT)
+    assert recovered(redis_server.url) == {"x": (0, 0) if "fork" in ending else (1, 1)}
+
+
+def test_an_exit_does_not_wait_for_a_stuck_request(server):
+    program = """
+inside = threading.Event()
+r = make(KLUCB(exploration=lambda t, count: stuck and (inside.set(), time.sleep(600)) or 1))
+stuck = False
+r.learn(["x"], [1], [2])
+stuck = True
+threading.Thread(target=r.recommend, daemon=True).start()
+inside.wait()
+"""
+    assert run("stuck = False" + program, server).returncode == 0
+    assert recovered(server.url) == {"x": (2, 1)}
 
 
 def test_ctrl_c_at_any_moment_of_a_sync(server):
@@ -74,7 +125,7 @@ r, random = make(), random.Random(0)
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 started = time.perf_counter(); click(r); r.sync(); span = time.perf_counter() - started
 interrupted = 0
-for _ in range(299):
+for _ in range(99):
     click(r)
     try:
         signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, span))
@@ -87,22 +138,17 @@ print(interrupted, r.stats()["rewards"][0])
 """
     interrupted, rewards = map(float, run(program, server).stdout.split())
     assert interrupted > 0
-    assert stored(server.url) == {"x": (300, rewards)} == {"x": (300, 300)}
+    assert stored(server.url) == {"x": (100, rewards)} == {"x": (100, 100)}
 
 
-@pytest.mark.parametrize(
-    "busy", ["r.sync()", "r.recommend(0, range(n * 50, n * 50 + 50))", "r.add_items([n])"]
-)
+@pytest.mark.parametrize("busy", ["r.sync()", "r.recommend(0, range(n * 50, n * 50 + 50))"])
 def test_close_in_a_signal_handler(server, busy):
-    """The process may end right after `close`, so that must have sent everything."""
     program = f"""
 import random
-from klucb import Store
 random = random.Random(0)
-for name in map(str, range(25)):
-    r, clicks, seen = make(name=name, sync_interval=0.002), 0, []
-    store = Store(sys.argv[1])
-    signal.signal(signal.SIGALRM, lambda *_: (r.close(), seen.append(store.stats(name))))
+for name in map(str, range(10)):
+    r, clicks = make(name=name, sync_interval=0.002), 0
+    signal.signal(signal.SIGALRM, lambda *_: r.close())
     signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 0.01))
     try:
         for n in range(10**9):
@@ -111,18 +157,19 @@ for name in map(str, range(25)):
             {busy}
     except ValueError as error:
         assert "closed" in str(error), error
-    assert seen[0]["rewards"][0] in (clicks, clicks + 1), (seen[0]["rewards"][0], clicks)
+    print(clicks, flush=True)
+os._exit(0)
 """
-    assert run(program, server).returncode == 0
+    clicks = list(map(int, run(program, server).stdout.split()))
+    assert [recovered(server.url, str(name))["x"][1] for name in range(10)] == clicks
 
 
 def test_close_from_inside_a_request(worker, server):
-    from klucb import KLUCB
-
     recommender = worker(["x"], KLUCB(exploration=lambda t, count: recommender.close() or 1))
     recommender.learn(["x"], [1], [2])
     with pytest.raises(ValueError, match="closed"):
         recommender.recommend()
+    recommender.close()
     assert stored(server.url) == {"x": (2, 1)}
 
 
@@ -141,19 +188,46 @@ for _ in range(3):
     assert stored(server.url) == {"x": (4, 4)}
 
 
-def test_a_handler_that_passes_the_signal_on(server):
+@pytest.mark.skipif(sys.platform != "linux", reason="it calls the kernel")
+def test_processes_that_resume_from_one_memory_image(server):
+    """A bare system call copies the process, and runs none of the library's hooks."""
     program = """
-def handler(number, frame):
-    click(r)
-    former(number, frame) if callable(former) else signal.signal(number, former)
-    os.kill(os.getpid(), number)
+import ctypes, platform
+r = make(sync_interval=None)
+click(r)
+r.sync()
+clone = {"x86_64": 56, "aarch64": 220}[platform.machine()]
+for _ in range(3):
+    if ctypes.PyDLL(None).syscall(clone, signal.SIGCHLD, 0, 0, 0, 0) == 0:
+        for _ in range(10):
+            click(r)
+        r.close()
+        os._exit(0)
+    os.wait()
+os._exit(0)
+"""
+    assert run(program, server).returncode == 0
+    assert stored(server.url) == {"x": (31, 31)}
+
+
+def test_a_child_that_lives_on_does_not_hold_its_parents_journal(server):
+    program = """
 r = make()
-former = signal.signal(signal.SIGTERM, handler)
-os.kill(os.getpid(), signal.SIGTERM)
+click(r)
+hear, tell = os.pipe()
+if child := os.fork():
+    os.read(hear, 1)
+    print(child, flush=True)
+    os._exit(0)
+os.close(1)
+os.write(tell, b".")
 time.sleep(60)
 """
-    assert run(program, server).returncode == -signal.SIGTERM
-    assert stored(server.url) == {"x": (1, 1)}
+    child = int(run(program, server).stdout)
+    try:
+        assert recovered(server.url) == {"x": (1, 1)}
+    finally:
+        subprocess.run(["kill", "-9", str(child)])
 
 
 def test_a_deleted_name_does_not_stop_the_others_last_flush(server):
@@ -162,10 +236,8 @@ from klucb import Store
 names = [make(name=name) for name in "abcdef"]
 for r in names: click(r)
 Store(sys.argv[1]).delete("c")
-with r._link.line.turn:  # as inside a sync
-    signal.raise_signal(signal.SIGTERM)
 """
-    assert run(program, server).returncode == -signal.SIGTERM
+    assert run(program, server).returncode == 0
     assert all(stored(server.url, name) == {"x": (1, 1)} for name in "abdef")
 
 

@@ -31,6 +31,9 @@ def test_health_counts(worker):
     assert 0 <= report.pop("seconds_since_sync") < 60
     assert report == {
         "error": None,
+        "warnings": [],
+        "lag": 0,
+        "unsegmented": 0,
         "impressions": 4,
         "accepted": 1,
         "rejected": {"forged": 4, "expired": 1, "repeated": 2, "removed": 2},
@@ -378,7 +381,7 @@ def test_a_copy_that_fails_leaves_the_destination_as_it_was(worker, server, tmp_
     recommender.add_items(["y"])
     recommender.sync()
     with monkeypatch.context() as patch:
-        patch.setattr("klucb.serving.follower.some", lambda pages: 1 / 0)
+        patch.setattr("klucb.serving.sync.pages.pack", lambda *_: 1 / 0)
         for place in tmp_path / "db", tmp_path / "new":
             with pytest.raises(ZeroDivisionError):
                 Store(server.url).copy(place, overwrite=True)

@@ -13,7 +13,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from traffic import show, stored, table
+from traffic import recovered, show, stored, table
 
 from klucb import KLUCB, Recommender
 
@@ -68,7 +68,7 @@ def test_four_processes_lose_and_double_nothing(worker, server):
         inboxes[(number + 1) % 4].put(tokens)
         accepted = [recommender.reward(token) for token in inboxes[number].get(timeout=60)]
         assert all(accepted[::2])  # the others are repeats, which may be known here already
-        return shown, clicked  # what is left is flushed as the process ends
+        return shown, clicked  # what is left stays in the journal
 
     wait = in_children(work, 4)
     ready.wait()
@@ -119,14 +119,14 @@ def test_forking_while_another_thread_reads_the_store(worker, server):
         finally:
             stop.set()
     reading.result()
-    assert stored(server.url) == {"x": (20, 0)}
+    assert recovered(server.url) == {"x": (20, 0)}
 
 
 def test_forking_while_a_store_is_being_opened(monkeypatch):
     redis, ignored = pytest.importorskip("klucb.serving.stores.redis"), []
     monkeypatch.setattr(sys, "unraisablehook", ignored.append)
-    monkeypatch.setattr(redis, "_label", lambda _: in_children(lambda _: "forked", 1)())
-    assert redis.RedisBackend(object()).label
+    monkeypatch.setattr(redis, "_identity", lambda _: in_children(lambda _: "forked", 1)())
+    assert redis.RedisBackend("redis://127.0.0.1").identity
     assert not ignored
 
 
@@ -151,31 +151,12 @@ SCRIPT = """
 import sys, klucb
 recommender = klucb.Recommender(range(2500), store=sys.argv[1], sync_interval=None)
 recommender.recommend(2500)
-while sys.argv[2] == "loop":
-    recommender.sync()
-    print(flush=True)
-    recommender.recommend(2500)
 """
 
 
 def test_a_normal_exit_flushes(worker, server):
-    subprocess.run([sys.executable, "-c", SCRIPT, server.url, "once"], check=True)
+    subprocess.run([sys.executable, "-c", SCRIPT, server.url], check=True)
     assert set(table(worker()).values()) == {(1, 0)}
-
-
-@pytest.mark.parametrize("delay", [0, 0.01, 0.02])
-def test_kill_9_loses_only_what_was_not_synced(worker, server, delay):
-    survivor = worker()
-    show(survivor, "other")
-    with subprocess.Popen([sys.executable, "-c", SCRIPT, server.url, "loop"], stdout=-1) as process:
-        process.stdout.readline()
-        time.sleep(delay)
-        process.kill()
-        synced = 1 + len(process.stdout.read())
-    survivor.sync()
-    totals = table(survivor)
-    assert totals.pop("other") == (1, 0)
-    assert set(totals.values()) in ({(synced, 0)}, {(synced + 1, 0)})
 
 
 def regret(workers, rng, requests, delay, sync_every=1000):

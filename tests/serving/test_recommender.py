@@ -241,7 +241,7 @@ def test_a_bad_value_leaves_the_token_unspent():
         (lambda r: Recommender(half_life=0), ValueError, "half_life"),
         (lambda r: Recommender(secret=""), ValueError, "secret"),
         (lambda r: Recommender(position_weights=[1, 2]), ValueError, "position_weights"),
-        (lambda r: Recommender(store="postgres://db"), ValueError, "redis://"),
+        (lambda r: Recommender(store="mysql://db"), ValueError, "redis://"),
         (lambda r: pickle.dumps(r), TypeError, "each process"),
     ],
 )

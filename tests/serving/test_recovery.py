@@ -11,7 +11,13 @@ import pytest
 from traffic import intercept, show, stored, sync, table
 
 from klucb import Recommender, Store
-from klucb.serving import session
+from klucb.serving.stores import locate
+from klucb.serving.stores.backend import Request
+from klucb.serving.sync import session
+
+
+def backend(server):
+    return locate(server.url)[1]()
 
 
 @pytest.fixture(params=["empty", "rolled back"])
@@ -182,19 +188,18 @@ def test_a_host_whose_clock_is_wrong(redis_server, monkeypatch):
 def test_a_damaged_page_names_the_store(worker, server):
     with worker() as recommender:
         show(recommender, "x")
-    if hasattr(server, "client"):
-        key = "klucb:{default:}log"
-        ((page, position),) = server.client.zpopmax(key)
-        server.client.zadd(key, {page[:-30] + b"AAAA" + page[-26:]: position})
-    else:
-        server.run(["UPDATE klucb_log SET page = 'AAAA' || substr(page, 5) || 'AAAA'"])
+    store = backend(server)
+    header = store.exchange_one(Request("default", None, 0)).header
+    (*_, (_, _, page)) = store.exchange_one(Request("default", None, 0)).entries
+    store.exchange_one(Request("default", header, 0, [page[:-9] + b"AAAA" + page[-5:]]))
+    store.close()
     for read in worker, lambda: Store(server.url).stats("default"):
         with pytest.raises(ValueError, match=r"store .*(store\.db|127\.0\.0\.1).* damaged"):
             read()
 
 
 @pytest.mark.parametrize(
-    ("header", "cause"), [("{", "damaged"), (json.dumps({"layout": 3}), "newer klucb")]
+    ("header", "cause"), [("{", "damaged"), (json.dumps({"layout": 4}), "newer klucb")]
 )
 def test_a_header_that_cannot_be_read(tmp_path, header, cause):
     Recommender(store=tmp_path / "db").close()
@@ -209,7 +214,7 @@ def test_a_restore_that_fails_is_taken_up_again(worker, server, monkeypatch):
     recommender.learn(["x"], [50], [1000], key="log")
     server.empty()
     with monkeypatch.context() as patch:
-        patch.setattr("klucb.serving.follower.snapshot", lambda *_: 1 / 0)
+        patch.setattr("klucb.serving.sync.reader.Reader.snapshot", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             recommender.sync()
     recommender.sync()

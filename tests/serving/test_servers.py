@@ -15,7 +15,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from traffic import eventually, stored
+from traffic import eventually, recovered, stored
 
 from klucb import Recommender
 
@@ -25,7 +25,7 @@ OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 BIN = str(Path(sys.executable).parent)
 
 APPLICATION = """
-import os
+import os, time
 from klucb import Recommender
 
 every = float(os.environ["EVERY"])
@@ -38,7 +38,11 @@ def click():
 
 def wsgi(environ, start_response):
     start_response("200 OK", [])
-    return [b"true" if click() else b"false"]
+    accepted = click()
+    if environ["PATH_INFO"] == "/slow":
+        open("in flight", "w").close()
+        time.sleep(60)
+    return [b"true" if accepted else b"false"]
 
 async def asgi(scope, receive, send):
     await send({"type": "http.response.start", "status": 200})
@@ -96,10 +100,12 @@ GUNICORN = "gunicorn -w 2 -b fd://{fd} --preload --graceful-timeout 5 applicatio
     [
         f"{UWSGI} --die-on-term --max-requests 40 --min-worker-lifetime 0",
         f"{UWSGI} --die-on-term".replace("--master --processes 4", "--need-app"),
+        f"{UWSGI} --die-on-term --max-requests 40 --min-worker-lifetime 0 --gevent 20",
+        f"{UWSGI} --die-on-term --max-requests 40 --min-worker-lifetime 0 --skip-atexit-teardown",
         f"{GUNICORN} -k gevent",
         "uvicorn --fd {fd} --lifespan off application:asgi",
     ],
-    ids=["uwsgi", "uwsgi alone", "gevent", "uvicorn"],
+    ids=["uwsgi", "uwsgi alone", "uwsgi gevent", "uwsgi no teardown", "gevent", "uvicorn"],
 )
 def test_a_web_server_stopped_by_sigterm(server, tmp_path, command, every):
     with running(command, tmp_path, server.url, every, HOME=str(tmp_path)) as (call, _):
@@ -107,7 +113,30 @@ def test_a_web_server_stopped_by_sigterm(server, tmp_path, command, every):
         if every < 1:
             eventually(lambda: stored(server.url) == {"x": (200, 200)})
             visit(call, 20)
-    assert stored(server.url) == {"x": (220, 220) if every < 1 else (200, 200)}
+    assert recovered(server.url) == {"x": (220, 220) if every < 1 else (200, 200)}
+
+
+def test_uwsgi_stopped_with_a_request_in_flight(server, tmp_path):
+    command = f"{UWSGI} --die-on-term --worker-reload-mercy 1"
+    with ThreadPoolExecutor(1) as pool, running(command, tmp_path, server.url, 1000) as (call, _):
+        visit(call, 100)
+        pool.submit(call, "/slow")
+        eventually((tmp_path / "in flight").exists)
+    assert recovered(server.url) == {"x": (101, 101)}
+
+
+def test_gevent_alone_stopped_by_sigterm(server, tmp_path):
+    pytest.importorskip("gevent")
+    (tmp_path / "main.py").write_text(
+        "from gevent import monkey; monkey.patch_all()\n"
+        "import socket, sys, application, gevent.pywsgi\n"
+        "listener = socket.socket(fileno=int(sys.argv[1]))\n"
+        "gevent.pywsgi.WSGIServer(listener, application.wsgi, log=None).serve_forever()"
+    )
+    with running("python main.py {fd}", tmp_path, server.url) as (call, process):
+        visit(call, 100)
+    assert process.returncode == -signal.SIGTERM
+    assert recovered(server.url) == {"x": (100, 100)}
 
 
 def test_a_locked_file_stalls_no_greenlet(tmp_path):
@@ -119,7 +148,7 @@ def test_a_locked_file_stalls_no_greenlet(tmp_path):
             for _ in range(30):  # were each to wait for a sync, the test would time out
                 time.sleep(0.01)
                 assert call()
-    assert stored(store) == {"x": (31, 31)}
+    assert recovered(store) == {"x": (31, 31)}
 
 
 @pytest.fixture
@@ -141,7 +170,7 @@ def test_celery(server, redis_servers, tmp_path, tokens):
         for token in tokens:
             app.send_task("reward", [token])
         eventually(lambda: len(done(broker)) == 20)
-    assert stored(server.url) == {"x": (20, 20)}
+    assert recovered(server.url) == {"x": (20, 20)}
 
 
 def done(broker):
@@ -159,7 +188,7 @@ def test_rq(server, redis_servers, tmp_path, tokens):
     command = f"rq worker --burst --url {broker.url} --exception-handler application.reward"
     with running(command, tmp_path, server.url, 1000) as (_, process):
         process.wait(100)
-    assert stored(server.url) == {"x": (20, 20)}
+    assert recovered(server.url) == {"x": (20, 20)}
 
 
 def test_the_example_service(tmp_path, request):
@@ -180,4 +209,4 @@ def test_the_example_service(tmp_path, request):
         assert len(call("/stats")) == 20
         assert call("/health")["error"] is None
         assert 'klucb_rewards_total{outcome="repeated"' in call("/metrics")
-    assert [sum(column) for column in zip(*stored(store).values(), strict=True)] == [350, 200]
+    assert [sum(column) for column in zip(*recovered(store).values(), strict=True)] == [350, 200]

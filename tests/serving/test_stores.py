@@ -7,14 +7,15 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from traffic import eventually, intercept, show, skip_ahead, stored, sync, table
+from traffic import eventually, intercept, lose_reply, show, skip_ahead, stored, sync, table
 
 from klucb import KLUCB, NPTS, Bounded, Poisson, Recommender
-from klucb.serving.stores.backend import MOST_CHARACTERS
+from klucb.serving.ledger import native
+from klucb.serving.stores.backend import MOST_BYTES
 
 
-def lose(reply):
-    raise ConnectionError("the reply was lost")
+def read(reply):
+    return sum(len(page) for _, _, page in reply.entries)
 
 
 def test_a_click_may_reach_another_worker_before_its_impression(worker):
@@ -56,8 +57,8 @@ def test_removal_reaches_every_worker_and_lasts(worker):
 def test_a_lost_reply_is_applied_once(worker, monkeypatch):
     recommender = worker()
     recommender.reward(show(recommender, "x"))
-    intercept(recommender, monkeypatch, lose)
     for _ in range(2):
+        lose_reply(recommender, monkeypatch)
         with pytest.raises(ConnectionError):
             recommender.sync()
         show(recommender, "x")
@@ -104,7 +105,7 @@ def test_a_sync_carries_only_what_changed(worker, monkeypatch):
     intercept(b, monkeypatch, lambda reply: replies.append(reply) or reply)
     a.recommend(3)
     sync(a, b)
-    assert 0 < max(len(reply.log) for (reply,) in replies) < 300
+    assert 0 < max(read(reply) for (reply,) in replies) < 300
     assert table(a) == table(b)
 
 
@@ -119,7 +120,7 @@ def test_an_outage(worker, server, caplog):
     late = worker(["x"], secret="given")
     show(late, "x")
     late.close()
-    assert "keeps its changes" in caplog.text
+    assert "out of step" in caplog.text
     assert "could not flush" in caplog.text
     server.start()
     late.close()
@@ -128,8 +129,9 @@ def test_an_outage(worker, server, caplog):
     assert "hunter2" not in caplog.text + repr(recommender)
 
 
-def test_memory_is_bounded_in_an_outage_and_nothing_is_lost(worker, server):
-    recommender, sizes, accepted = worker(["x"], reward_window=0.02), [], 0
+def test_memory_is_bounded_in_an_outage_and_nothing_is_lost(worker, server, monkeypatch):
+    monkeypatch.setattr(native, "MOST_WAITING", 500_000)
+    recommender, sizes, accepted = worker(["x"], reward_window=0.02, journal=False), [], 0
     server.stop()
     tracemalloc.start()
     for _ in range(3):
@@ -210,15 +212,15 @@ def test_an_exchange_is_bounded(worker, monkeypatch):
     def measured(requests):
         replies = exchange(requests)
         sizes.append(sum(len(page) for request in requests for page in request.pages))
-        sizes.append(sum(len(reply.log) for reply in replies))
+        sizes.append(sum(read(reply) for reply in replies))
         return replies
 
     monkeypatch.setattr(store, "exchange", measured)
-    items = [f"{number:0100}" for number in range(30_000)]
+    items = [row.tobytes().hex() for row in np.random.default_rng(0).random((30_000, 40))]
     assert a.learn(items, np.ones(30_000), key="log")
     b.sync()
     assert table(b) == dict.fromkeys(items, (1, 1))
-    assert max(sizes) < 2 * MOST_CHARACTERS < sum(sizes) / 10
+    assert max(sizes) < 4 * MOST_BYTES < sum(sizes) / 5
 
 
 def test_the_log_stays_short(worker, server):

@@ -55,6 +55,9 @@ def add_to(commands: "argparse._SubParsersAction[Any]") -> None:
         metavar="SECONDS",
         help="give the copies this half-life, or 'none'",
     )
+    flushing = action("flush", flush, "send what dead workers have left in journals on this host")
+    for parser in copying, flushing:
+        parser.add_argument("--journal", metavar="FOLDER", help="if workers name their own")
     action("delete", delete, "free all that names hold").add_argument(
         "names", nargs="+", metavar="name"
     )
@@ -67,7 +70,7 @@ def half_life(text: str) -> float | str | None:
 def _store(options: argparse.Namespace) -> "Store":
     from klucb.serving import Store
 
-    return Store(options.store)
+    return Store(options.store, journal=getattr(options, "journal", None) or True)
 
 
 def list_names(options: argparse.Namespace) -> None:
@@ -101,6 +104,11 @@ def copy(options: argparse.Namespace) -> None:
     )
     for name in names:
         print(f"copied {columns.printable(name)}")
+
+
+def flush(options: argparse.Namespace) -> None:
+    for name in _store(options).flush():
+        print(f"flushed {columns.printable(name)}")
 
 
 def delete(options: argparse.Namespace) -> None:

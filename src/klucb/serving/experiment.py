@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from klucb._core import Bounded
-from klucb._inputs import as_list, checked_number
+from klucb._input.native import as_list, checked_number
 from klucb.families import describe
 from klucb.serving.experimenting import Experimenting
-from klucb.serving.header import Header
 from klucb.serving.items import Item, ItemT, as_item
-from klucb.serving.keyring import Secret, as_secrets
-from klucb.serving.ledger.cells import Ledger
 from klucb.serving.service import Service, as_seconds
 from klucb.serving.stats import Stats, stats
 from klucb.serving.stores import Place
+from klucb.serving.sync.header import Header
+from klucb.serving.sync.keyring import Secret, as_secrets
 from klucb.serving.tokens import Impression
+from klucb.serving.worker.native import Clock
 
 MOST_VARIANTS = 1000
 
@@ -83,17 +83,29 @@ class Experiment(Service, Generic[ItemT]):
         *_, oldest = as_secrets(secret) or [rng.bytes(32)]
         purpose = json.dumps(["klucb users 1", str(name), in_order])
         salt = hmac.digest(oldest, purpose.encode(), "sha256")
-        ledger = Ledger(None, self._family.high, store is not None)
-        worker = Experimenting(ledger, window, in_order, confidence, salt, rng)
+        high, shared = self._family.high, store is not None
+        worker = Experimenting(
+            in_order, confidence, salt, rng, Clock(), window, shared, None, high, high
+        )
         self._open(
             worker,
-            list(self._variants),
             Header(settings=settings, salt=salt.hex()),
             store=store,
             name=name,
             secret=secret,
             sync_interval=sync_interval,
+            journal=True,
         )
+
+    def _read_store(self) -> None:
+        is_up = self._try_sync()
+        self._worker.announce(list(self._variants))
+        if is_up:
+            self._try_sync()
+
+    def reward(self, token: str, value: float = 1.0) -> bool:
+        """Credit the visitor who got this token. Gives whether it was accepted."""
+        return self._worker.reward(token, value)
 
     def assign(self, user: str | int | None = None) -> Impression[ItemT]:
         """Give a visitor one of the contenders, at random.

@@ -1,22 +1,20 @@
 from typing import Any, final
 
 from klucb.serving.items import Item
-from klucb.serving.ledger.cells import Ledger
+from klucb.serving.ledger.native import LedgerWorker
 from klucb.serving.tokens import Impression
-from klucb.serving.worker import Worker
 
 def identity_of(user: Item, salt: bytes) -> int: ...
 
 @final
-class Experimenting(Worker):
+class Experimenting(LedgerWorker):
     def __init__(
         self,
-        ledger: Ledger,
-        window: float,
         variants: tuple[Item, ...],
         confidence: float,
         salt: bytes,
         rng: Any,
+        *settings: Any,
     ) -> None: ...
     def assign(self, user: Item | None) -> Impression[Any]: ...
     def contenders(self) -> list[Item]: ...

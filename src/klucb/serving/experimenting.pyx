@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from klucb.formulas.variates cimport STRIDE, Stream, below, next_bits
 from klucb.inference.even_split cimport EvenSplit
@@ -10,11 +11,11 @@ from klucb.serving.items cimport Key, as_item, encode
 from klucb.serving.ledger.cells cimport (
     NONE, UNSENT, Ledger, arm_of, first_cell, is_eligible, next_in_group, now, stored
 )
+from klucb.serving.ledger.native cimport LedgerWorker
 from klucb.serving.ledger.ranges cimport Spread, spread
-from klucb.serving.ledger.records cimport DROPPED, Amount
+from klucb.serving.ledger.records cimport DROPPED, IS_LASTING, Amount
 from klucb.serving.siphash cimport siphash
 from klucb.serving.tokens cimport Impression
-from klucb.serving.worker cimport Worker
 
 cdef enum:
     KEY = 16  # bytes; a salt has one key for users who are a str, and one for those who are an int
@@ -33,7 +34,7 @@ cpdef uint64_t identity_of(object user, bytes salt) except? 0:
 
 
 @cython.final
-cdef class Experimenting(Worker):
+cdef class Experimenting(LedgerWorker):
     """A variant goes by its place in `variants`, which all workers sort alike."""
 
     cdef tuple variants
@@ -45,8 +46,8 @@ cdef class Experimenting(Worker):
     cdef bytes salt
     cdef object confidence
 
-    def __init__(self, Ledger ledger, window, tuple variants, confidence, bytes salt, rng):
-        Worker.__init__(self, ledger, window, ledger.high)
+    def __init__(self, tuple variants, confidence, bytes salt, rng, *settings):
+        LedgerWorker.__init__(self, *settings)
         self.variants, self.places = variants, {item: at for at, item in enumerate(variants)}
         self.confidence, self.split = confidence, EvenSplit(len(variants), confidence)
         self.salt, self.stream = salt, new_stream(rng)
@@ -71,13 +72,14 @@ cdef class Experimenting(Worker):
         finally:
             self.leave()
         if user is not None:
-            shown.serial, shown.lasting = identity, True
+            memcpy(shown.payload - 8, &identity, 8)
+            shown.payload[1] |= IS_LASTING
         return shown
 
     cdef int rewarded(self, Py_ssize_t arm, double value) except -1:
         """With a store, only its totals count, so that all workers watch one sequence."""
         place = self.places.get(self.ledger.items[arm])
-        if not (self.ledger.shared or place is None):
+        if not (self.outbox is not None or place is None):
             self.split.add(place, value / self.ledger.high)
             judge(self)
         return 0
@@ -132,7 +134,8 @@ cdef bint judge(Experimenting self) except -1:
     for place, share in zip(self.left, shares):
         if share == 1:
             self.ledger.restate(self.enrol(self.variants[place]), DROPPED, UNSENT)
-            self.outbox.changes += 1
+            if self.outbox is not None:
+                self.outbox.changes += 1
     keep(self, [place for place, share in zip(self.left, shares) if share < 1])
     return True
 

@@ -9,9 +9,10 @@ cdef enum:
 cdef struct Key:
     const char* data
     uint16_t size
-    bint integer  # the bytes are decimal digits, and not UTF-8
+    bint integer  # the bytes are JSON, of an integer or a tuple, and not the UTF-8 of a str
 
 
 cpdef object as_item(object value, str name=*)
+cpdef object as_segment(object value)
 cdef object encode(object item, Key* key)
 cdef object decode(Key key)

@@ -1,29 +1,37 @@
 """The service that earns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from klucb._core import Bounded
-from klucb._inputs import checked_vector
-from klucb._table import line_up
+from klucb._input.native import checked_vector, line_up
 from klucb.families import Bernoulli, Poisson, describe
 from klucb.policies import Policy, overridden
 from klucb.policies.pooled import PooledKLUCB
-from klucb.serving import background
-from klucb.serving.header import Header
-from klucb.serving.items import MOST, Item, ItemT, as_item, as_items
-from klucb.serving.keyring import Secret
-from klucb.serving.ledger.cells import Ledger
-from klucb.serving.ledger.records import Status
-from klucb.serving.ledger.snapshot import warm_start
+from klucb.serving.items import MOST, Item, ItemT, Segment, as_item, as_items, as_segment
 from klucb.serving.recommending import Recommending
-from klucb.serving.service import Service, as_seconds, slices
+from klucb.serving.service import Duration, Health, Service, as_seconds, slices
 from klucb.serving.stats import Stats, stats
 from klucb.serving.stores import Place
+from klucb.serving.sync import background
+from klucb.serving.sync.folder import JournalPlace
+from klucb.serving.sync.header import Header
+from klucb.serving.sync.journal import SLAB, Block
+from klucb.serving.sync.keyring import Secret
+from klucb.serving.sync.sender import new_id
 from klucb.serving.tokens import Impression
+from klucb.serving.worker.native import Clock, Outbox
+
+ITEMS_A_SYNC = 1 << 16  # while a catalogue is first sent
+
+
+class RecommenderHealth(Health):
+    """Also the requests that were served without their segment, as the name has too many."""
+
+    unsegmented: int
 
 
 class Recommender(Service, Generic[ItemT]):
@@ -55,6 +63,13 @@ class Recommender(Service, Generic[ItemT]):
         The seconds for which a token can be rewarded.
     sync_interval
         The seconds between syncs in the background; None syncs only on `sync()`.
+    journal
+        Keeps unsent changes in a file, which another worker on this host sends if this process
+        dies. True puts it beside a SQLite store, or else in a folder that only this user can
+        read; a path names the folder; False keeps them in memory only.
+    clock
+        A function that gives Unix seconds, and is then the only time there is: for tests and
+        simulations.
 
     Examples
     --------
@@ -74,10 +89,12 @@ class Recommender(Service, Generic[ItemT]):
         store: "Place | None" = None,
         name: str = "default",
         secret: Secret = None,
-        half_life: float | None = None,
+        half_life: Duration | None = None,
         position_weights: ArrayLike | None = None,
-        reward_window: float = 3600.0,
-        sync_interval: float | None = 1.0,
+        reward_window: Duration = 3600.0,
+        sync_interval: Duration | None = 1.0,
+        journal: JournalPlace = True,
+        clock: Callable[[], float] | None = None,
     ) -> None:
         template = _template(policy)
         self._policy, self._family = type(template).__name__, template.family
@@ -87,24 +104,44 @@ class Recommender(Service, Generic[ItemT]):
         if position_weights is not None:
             weights = tuple(checked_vector(position_weights, "position_weights", 1e-9, 1).tolist())
         self._least_weight = min(weights or [1])
-        window, catalogue = as_seconds(reward_window, "reward_window"), as_items(items)
+        window, self._catalogue = as_seconds(reward_window, "reward_window"), as_items(items)
 
         high = self._family.high
-        ledger = Ledger(
-            half_life, high if isinstance(self._family, Bounded) else 0, store is not None
+        top = high if isinstance(self._family, Bounded) else 0
+        worker = Recommending(
+            template,
+            weights,
+            Clock(clock),
+            window,
+            store is not None,
+            half_life,
+            top,
+            min(high, 1e100),
         )
-        worker = Recommending(ledger, window, min(high, 1e100), template, weights)
         worker.on_due = None if sync_interval is None else background.tend_soon
         settings = {"family": describe(self._family), "half_life": half_life}
         self._open(
             worker,
-            catalogue,
             Header(settings=settings, weighted=self._least_weight < 1),
             store=store,
             name=name,
             secret=secret,
             sync_interval=sync_interval,
+            journal=journal,
         )
+
+    def _read_store(self) -> None:
+        """Then tell it of those items that it lacks."""
+        worker, items, self._catalogue = self._worker, self._catalogue, []
+        for part in slices(len(items)):
+            worker.expect(items[part])
+        is_up = self._try_sync()
+        for start in range(0, len(items), ITEMS_A_SYNC):
+            for part in slices(min(start + ITEMS_A_SYNC, len(items)), start):
+                worker.announce(items[part])
+            if is_up and self._session.sender.unsent:
+                is_up = self._try_sync()
+        background.tend(worker)
 
     def recommend(
         self,
@@ -112,7 +149,7 @@ class Recommender(Service, Generic[ItemT]):
         candidates: Iterable[ItemT] | None = None,
         *,
         scores: ArrayLike | Mapping[ItemT, float] | None = None,
-        segment: str | int | None = None,
+        segment: Segment = None,
     ) -> "list[Impression[ItemT]]":
         """Up to k distinct items, best first. A candidate not seen before is added.
 
@@ -121,6 +158,18 @@ class Recommender(Service, Generic[ItemT]):
         """
         return self._worker.recommend(k, candidates, scores, segment)
 
+    def reward(self, token: str, value: float = 1.0) -> bool:
+        """Credit the impression that gave this token. The store counts one reward a token.
+
+        Gives False for a forged, expired or repeated token, or a removed item.
+        """
+        return self._worker.reward(token, value)
+
+    def health(self) -> RecommenderHealth:
+        return {**super().health(), "unsegmented": self._worker.unsegmented}
+
+    health.__doc__ = f"{Service.health.__doc__}`unsegmented` counts requests past the last segment."
+
     def learn(
         self,
         items: Iterable[ItemT],
@@ -128,7 +177,7 @@ class Recommender(Service, Generic[ItemT]):
         impressions: ArrayLike | None = None,
         *,
         key: str | None = None,
-        segment: str | int | None = None,
+        segment: Segment = None,
     ) -> bool:
         """Warm start from a log: each item's total of rewards over its impressions (default 1).
 
@@ -138,11 +187,12 @@ class Recommender(Service, Generic[ItemT]):
         if not isinstance(key, str | None):
             raise TypeError(f"key must be a str, got {key!r}")
         worker, keys = self._worker, self._session.reader.keys
-        segment = worker.checked_segment(segment)
+        segment = as_segment(segment)
+        worker.check_room([] if segment is None else [segment])
         rows, totals, counts = self._read_log(items, rewards, impressions)
         worker.check_open()
         if key is None or self._link is None:
-            if key is not None and keys.setdefault(key, mine := list[int]()) is not mine:
+            if key is not None and keys.setdefault(key, mine := new_id()) != mine:
                 return False
             for part in slices(len(rows)):
                 worker.learn(rows[part], totals[part], counts[part], segment)
@@ -152,13 +202,14 @@ class Recommender(Service, Generic[ItemT]):
         self.sync()
         if key in self._session.reader.keys:
             return False
-        draft = Ledger(None, worker.ledger.high, False)
+        outbox = Outbox()
+        outbox.allocate = lambda room, time, place: Block.in_memory(SLAB, time)
+        draft = worker.draft(outbox)
         for part in slices(len(rows)):
             worker.learn(rows[part], totals[part], counts[part], segment, draft)
-        draft.set_clock(worker.ledger.now())
-        batch = worker.outbox.post(warm_start(key, draft))
+        batch = self._session.sender.post(key, outbox.take()[0])
         self.sync()
-        return self._session.reader.keys.get(key) == [worker.outbox.writer, batch.number]
+        return self._session.reader.keys.get(key) == batch
 
     def _read_log(self, items: Any, rewards: Any, impressions: Any) -> tuple[list[Item], Any, Any]:
         columns = items, rewards, 1 if impressions is None else impressions
@@ -177,11 +228,11 @@ class Recommender(Service, Generic[ItemT]):
 
     def add_items(self, items: Iterable[ItemT]) -> None:
         """Add items, or bring removed ones back with their history."""
-        self._change(self._worker.restate, items, Status.RESTORED)
+        self._change(self._worker.restate, items, False)
 
     def remove_items(self, items: Iterable[ItemT]) -> None:
         """Stop showing these items, on every worker."""
-        self._change(self._worker.restate, items, Status.REMOVED)
+        self._change(self._worker.restate, items, True)
 
     def reset_items(self, items: Iterable[ItemT]) -> None:
         """Forget these items' history, on every worker. Their earlier tokens are rejected."""
@@ -198,14 +249,14 @@ class Recommender(Service, Generic[ItemT]):
             how(checked[part], detail)
         self._changed()
 
-    def stats(self, segment: str | int | None = None) -> Stats[ItemT]:
+    def stats(self, segment: Segment = None) -> Stats[ItemT]:
         """The items that are not removed, in one segment or in all traffic, as columns.
 
         `lower` and `upper` are a 95% interval that holds however often one looks. `last_shown` is
         a Unix time, or NaN.
         """
         self._worker.start()
-        segment = None if segment is None else as_item(segment, "a segment")
+        segment = as_segment(segment)
         weighted = self._session.header.weighted
         return cast("Stats[ItemT]", stats(self._worker.ledger, self._family, segment, weighted))
 

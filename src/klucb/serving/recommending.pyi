@@ -2,23 +2,16 @@ from collections.abc import Callable
 from typing import Any, final
 
 from klucb.policies import Policy
-from klucb.serving.items import Item
-from klucb.serving.ledger.cells import Ledger
+from klucb.serving.ledger.native import LedgerWorker
 from klucb.serving.tokens import Impression
-from klucb.serving.worker import Worker
+from klucb.serving.worker.native import Worker
 
 @final
-class Recommending(Worker):
+class Recommending(LedgerWorker):
     on_due: Callable[[Worker], object] | None
     def __init__(
-        self,
-        ledger: Ledger,
-        window: float,
-        highest: float,
-        template: Policy,
-        position_weights: tuple[float, ...] | None,
+        self, template: Policy, position_weights: tuple[float, ...] | None, *settings: Any
     ) -> None: ...
-    def checked_segment(self, segment: object) -> Item | None: ...
     def recommend(
         self, k: int, candidates: object, scores: object, segment: object
     ) -> list[Impression[Any]]: ...

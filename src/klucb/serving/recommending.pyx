@@ -3,15 +3,16 @@
 cimport cython
 cimport numpy as cnp
 
-from klucb._inputs cimport as_count, as_list, doubles, integers, is_number, new_vector
-from klucb._table cimport line_up
+from klucb._input.native cimport (
+    as_count, as_list, doubles, integers, is_number, line_up, new_vector,
+)
 from klucb.formulas.variates cimport Stream
 from klucb.policies.agent cimport agent_of
-from klucb.serving.items cimport MOST_ITEMS, as_item
-from klucb.serving.ledger.cells cimport MOST_SEGMENTS, NONE, Ledger, arm_of, now
+from klucb.serving.items cimport MOST_ITEMS, as_segment
+from klucb.serving.ledger.cells cimport NONE, arm_of, now
+from klucb.serving.ledger.native cimport LedgerWorker
 from klucb.serving.ranking.ranking cimport Ranking, Request
 from klucb.serving.tokens cimport Impression
-from klucb.serving.worker cimport Worker
 
 from klucb.serving import items
 
@@ -22,17 +23,17 @@ cdef enum:
 
 
 @cython.final
-cdef class Recommending(Worker):
+cdef class Recommending(LedgerWorker):
     cdef Ranking ranking
     cdef tuple position_weights
     cdef bint queued  # somebody has been asked to `tend`
     cdef public object on_due
 
-    def __init__(self, Ledger ledger, window, highest, template, position_weights):
+    def __init__(self, template, position_weights, *settings):
         if agent_of(template).forgets:
             raise ValueError("a recommender forgets by its half_life, not by the policy's forget")
-        Worker.__init__(self, ledger, window, highest)
-        self.ranking = Ranking(ledger, template)
+        LedgerWorker.__init__(self, *settings)
+        self.ranking = Ranking(self.ledger, template)
         self.position_weights = position_weights
         self.ranking.reseed(agent_of(template).stream_for_user())
 
@@ -50,16 +51,6 @@ cdef class Recommending(Worker):
         del retired  # outside the lock
         return more
 
-    cpdef object checked_segment(self, object segment):
-        if segment is None:
-            return None
-        segment = as_item(segment, "a segment")
-        if self.ledger.n_segments >= MOST_SEGMENTS and segment not in self.ledger.segments:
-            raise ValueError(
-                f"a name has at most {<int>MOST_SEGMENTS:,} segments, and {segment!r} is one more"
-            )
-        return segment
-
     def recommend(self, k, candidates, scores, segment):
         cdef Request request
         cdef list values = None
@@ -68,7 +59,7 @@ cdef class Recommending(Worker):
         request.candidates, request.scores = NULL, NULL
         if self.position_weights is not None and request.k > len(self.position_weights):
             raise ValueError(f"k is {k}, but position_weights has {len(self.position_weights)}")
-        segment = self.checked_segment(segment)
+        segment = as_segment(segment)
         if scores is not None:
             if candidates is None:
                 raise ValueError("scores need candidates, with which they line up")
@@ -93,7 +84,7 @@ cdef class Recommending(Worker):
         try:
             if values is not None:
                 enrol_all(self, values, integers(arms))
-            request.segment = self.ledger.segment_of(segment)
+            request.segment = self.admit(segment)
             slate = fill_slate(self, &request)
         finally:
             self.leave()

@@ -3,22 +3,26 @@
 import time
 import weakref
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import partial
 from typing import Any, Self, TypedDict
 
-from klucb._inputs import checked_number
-from klucb.serving import background, lifecycle
-from klucb.serving.header import Header
-from klucb.serving.items import Item
-from klucb.serving.keyring import Keyring, Secret, as_secrets
-from klucb.serving.link import Link
-from klucb.serving.session import Session
-from klucb.serving.stores import Place
-from klucb.serving.turns import pause
-from klucb.serving.worker import Worker
+import numpy as np
+
+from klucb._input.native import checked_number
+from klucb.serving.stores import Place, locate
+from klucb.serving.sync import background, lifecycle  # noqa: F401 (its hooks serve every link)
+from klucb.serving.sync.folder import JournalPlace, checked_place
+from klucb.serving.sync.header import Header
+from klucb.serving.sync.keyring import Keyring, Secret, as_secrets
+from klucb.serving.sync.link import Link
+from klucb.serving.sync.session import Session
+from klucb.serving.worker.native import Worker
+from klucb.serving.worker.turns import pause
+
+Duration = float | timedelta
 
 SLICE = 512  # items changed under one hold of the lock
-ITEMS_A_SYNC = 1 << 16  # while a catalogue is first sent
 
 
 class Rejections(TypedDict):
@@ -34,15 +38,19 @@ class Health(TypedDict):
     """How a worker is doing. The counts are of this process."""
 
     error: str | None
+    warnings: list[str]
     seconds_since_sync: float | None
+    lag: float
     unsent: int
     impressions: int
     accepted: int
     rejected: Rejections
 
 
-def as_seconds(value: float, name: str) -> float:
+def as_seconds(value: Duration, name: str) -> float:
     """A length of time."""
+    if isinstance(value, timedelta | np.timedelta64):
+        value = float(np.timedelta64(value) / np.timedelta64(1, "s"))
     return checked_number(value, name, 1e-6, 1e10)
 
 
@@ -62,95 +70,86 @@ class Service:
     def _open(
         self,
         worker: Worker,
-        items: list[Item],
         header: Header,
         *,
         store: "Place | None",
         name: str,
         secret: Secret,
-        sync_interval: float | None,
+        sync_interval: Duration | None,
+        journal: JournalPlace,
     ) -> None:
-        """Read the store, then tell it of those items that it lacks.
-
-        `header` has the settings, which all workers must share, and the salt to propose.
-        """
+        """`header` has the settings, which all workers must share, and the salt to propose."""
         if not isinstance(name, str):
             raise TypeError(f"name must be a str, got {name!r}")
-        if sync_interval is not None:
-            sync_interval = as_seconds(sync_interval, "sync_interval")
-        keyring = Keyring(worker, str.__str__(name), as_secrets(secret))
-        self._worker = worker
-        self._session = session = Session(worker, keyring.name, header, keyring, sync_interval)
+        interval = None if sync_interval is None else as_seconds(sync_interval, "sync_interval")
+        self._worker, name = worker, str.__str__(name)
+        self._keyring = Keyring(worker, name, as_secrets(secret))
+        session = Session(worker, name, header, self._keyring, interval, checked_place(journal))
+        self._session = session
         if store is not None:
-            self._link = Link.join(store, session)
-            lifecycle.guard_exits()
-        worker.on_start = partial(_start, self._link, session)
+            self._link = Link.join(*locate(store), session)
+        worker.on_start = partial(self._link.run, session) if self._link else lambda: True
         try:
-            self._read_store(items)
+            self._read_store()
         except BaseException:
+            worker.close()
             if self._link:
                 self._link.leave(session)
             raise
         if self._link:
             weakref.finalize(self, _abandon, self._link, session).atexit = False
 
-    def _read_store(self, items: list[Item]) -> None:
-        worker = self._worker
-        for part in slices(len(items)):
-            worker.expect(items[part])
-        is_up = self._try_sync()
-        for start in range(0, len(items), ITEMS_A_SYNC):
-            for part in slices(min(start + ITEMS_A_SYNC, len(items)), start):
-                worker.announce(items[part])
-            if is_up and worker.outbox.unsent:
-                is_up = self._try_sync()
-        background.tend(worker)
+    def _read_store(self) -> None:
+        self._try_sync()
 
     def _try_sync(self) -> bool:
         """Only a worker that has a secret can make tokens while the store is down."""
-        errors = self._link.sync([self._session], opening=True) if self._link else {}
-        for error in errors.values():
-            if not (isinstance(error, ConnectionError) and self._session.keyring.given):
-                raise error
-        return not errors
+        try:
+            if self._link:
+                self._link.sync(self._session, opening=True)
+        except ConnectionError:
+            if not self._keyring.given:
+                raise
+            return False
+        return True
 
     def _changed(self) -> None:
         """After a change of many items, spare the next request its cost."""
         background.tend(self._worker)
         if self._link and background.is_forking_server():
-            self._link.flush([self._session])
-
-    def reward(self, token: str, value: float = 1.0) -> bool:
-        """Credit the impression that gave this token. The store counts one reward a token.
-
-        Gives False for a forged, expired or repeated token, or a removed item.
-        """
-        return self._worker.reward(token, value)
+            self._link.wait(self._link.flush([self._session], is_last=False))
 
     def sync(self) -> None:
-        """Exchange changes with the store now.
+        """Exchange changes with the store now, and send those that dead workers have left here.
 
-        Raises ConnectionError if it is down, and ValueError if waiting cannot help.
+        Raises ConnectionError if the store is down, and ValueError if waiting cannot help.
         """
         if self._link is None:
-            self._worker.ledger.follow(time.time())
+            self._worker.clock.follow(time.time())
             background.tend(self._worker)
         else:
-            link = self._link
-            send = link.deliver if link.would_interrupt(self._session) else link.sync
-            for error in send([self._session]).values():
-                raise error
+            self._link.sync(self._session)
 
     def health(self) -> Health:
-        """The last error, or None if all is well; what is unsent; and counters. It never waits."""
+        """How this worker is doing, as plain values that `json.dumps` takes. It never waits.
+
+        `error` says why it is out of step with the store or the other workers, or is None.
+        `warnings` are sentences on what else needs attention. `seconds_since_sync` is the age of
+        the last sync that worked, and `lag` the seconds of the others' changes that the last one
+        left unread. `unsent` counts the changes that the store has not acknowledged.
+        `impressions`, `accepted` and `rejected` count this process's requests and rewards.
+        """
         session, worker = self._session, self._worker
         worker.start()
+        session.adopt()
         impressions, accepted, forged, expired, repeated, removed = worker.counters
         synced = session.synced
         return {
-            "error": session.error or session.keyring.error,
+            "error": session.error or self._keyring.error,
+            "warnings": self._warnings(),
             "seconds_since_sync": None if synced is None else time.monotonic() - synced,
-            "unsent": worker.outbox.unsent,
+            "lag": session.lag,
+            "unsent": session.sender.unsent,
             "impressions": impressions,
             "accepted": accepted,
             "rejected": Rejections(
@@ -158,13 +157,24 @@ class Service:
             ),
         }
 
+    def _warnings(self) -> list[str]:
+        folder = self._session.sender.folder()
+        problem = folder.problem if folder else None
+        return [*self._session.losses, *([problem] if problem else [])]
+
     def close(self) -> None:
-        """Flush to the store and stop. If the store is down, that is logged, not raised."""
+        """Flush to the store and stop.
+
+        It gives up on a store that is silent for 1.5 seconds, and logs that. The changes then wait
+        in the journal, for a later `close`, the exit, or another worker.
+        """
+        link, session = self._link, self._session
         self._worker.close()
-        if self._link:
-            self._link.flush([self._session])
-            if not self._worker.outbox.unsent:
-                self._link.leave(self._session)
+        if link and session in link.sessions:
+            errand = link.flush([session], is_last=True)
+            # From inside a request, the flush can only begin once that is over.
+            if not (self._worker.lock.is_mine or link.wait(errand)) and session.sender.unsent:
+                link.complain(session, "the store has not replied in time")
 
     def __enter__(self) -> Self:
         return self
@@ -181,15 +191,8 @@ class Service:
         return f"store {self._link.line.store if self._link else None}"
 
 
-def _start(link: Link | None, session: Session) -> bool:
-    if link is None:
-        return True
-    lifecycle.guard_exits()
-    return link.run(session)
-
-
 def _abandon(link: Link, session: Session) -> None:
     """The service is garbage. This can run anywhere, so it waits for nothing."""
     session.abandoned = True
-    if not session.worker.outbox.unsent:
+    if not session.sender.unsent:
         link.leave(session)

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from klucb._core import Bounded, Family, Parametric
 from klucb.empirical.sample import Empirical
 from klucb.families import Poisson
-from klucb.serving.items import Item, ItemT
+from klucb.serving.items import Item, ItemT, Segment
 from klucb.serving.ledger.cells import Ledger
-from klucb.serving.standings import spread_rewards, standings
-from klucb.serving.turns import pause
+from klucb.serving.ledger.native import spread_rewards, standings
+from klucb.serving.worker.turns import pause
 
 
 class Stats(TypedDict, Generic[ItemT]):
@@ -26,7 +26,7 @@ class Stats(TypedDict, Generic[ItemT]):
     last_shown: NDArray[np.float64]
 
 
-def stats(ledger: Ledger, family: Family, segment: Item | None, weighted: bool) -> Stats[Item]:
+def stats(ledger: Ledger, family: Family, segment: Segment, weighted: bool) -> Stats[Item]:
     """The items that are not removed. `weighted` tells whether there were position weights."""
     items, parts = [], []
     for some_items, rows in standings(ledger, segment):

@@ -8,20 +8,21 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from klucb._core import Bounded
-from klucb._inputs import as_list
+from klucb._input.native import as_list
 from klucb.families import recognise
-from klucb.serving.follower import Follower
-from klucb.serving.header import Header
-from klucb.serving.items import MOST, Item, as_item
-from klucb.serving.ledger.cells import Ledger
-from klucb.serving.ledger.reader import Reader
-from klucb.serving.ledger.replica import Replica
-from klucb.serving.service import as_seconds
-from klucb.serving.session import LEASE, MOST_SETBACKS
-from klucb.serving.standings import is_dropped
+from klucb.serving.items import MOST, Item, Segment, as_segment
+from klucb.serving.ledger.native import LedgerWorker, is_dropped
+from klucb.serving.service import Duration, as_seconds
 from klucb.serving.stats import Stats, stats
 from klucb.serving.stores import Place, locate
 from klucb.serving.stores.backend import Backend, Reply, Request
+from klucb.serving.sync.folder import Folder, JournalPlace, checked_place
+from klucb.serving.sync.follower import Follower, Standing, read_header
+from klucb.serving.sync.header import Header
+from klucb.serving.sync.link import Link
+from klucb.serving.sync.sender import label_of
+from klucb.serving.sync.session import LEASE, MOST_SETBACKS, Session
+from klucb.serving.worker.native import Clock
 
 
 class Store:
@@ -33,9 +34,12 @@ class Store:
     ----------
     place
         A path, a URL or a redis-py client, as `Recommender(store=)` takes.
+    journal
+        Where `flush` looks for journals, as `Recommender(journal=)` takes.
     """
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Place, *, journal: JournalPlace = True) -> None:
+        self._journal = checked_place(journal)
         self._key, self._connect = locate(place)
         self._label = repr(self._connect())
 
@@ -53,20 +57,48 @@ class Store:
             header = _header(store, name)
         return {"kind": header.setting("kind")} | header.settings
 
-    def stats(self, name: str, segment: str | int | None = None) -> Stats[Item]:
+    def stats(self, name: str, segment: Segment = None) -> Stats[Item]:
         """The columns of `Recommender.stats`, for what has been synced.
 
         An experiment also has `contending`.
         """
-        segment = None if segment is None else as_item(segment, "a segment")
+        segment = as_segment(segment)
         with self._open() as store:
             header, follower = _load(store, name)
-        family, ledger = recognise(header.settings["family"]), follower.reader.replica.ledger
+        family, ledger = (
+            recognise(header.settings["family"]),
+            cast(LedgerWorker, follower.worker).ledger,
+        )
         columns = stats(ledger, family, segment, header.weighted)
         if header.setting("kind") == "experiment":
             contending = np.array([not is_dropped(ledger, item) for item in columns["item"]])
             return cast("Stats[Item]", {**columns, "contending": contending})
         return columns
+
+    def flush(self) -> list[str]:
+        """Send what this user's dead workers have left in journals on this host.
+
+        Gives the names that had any. A running or starting worker does the same for its own name.
+        """
+        if not self._journal:
+            return []
+        with self._open() as store:
+            names, found = {label_of(name): name for name in store.names()}, set[str]()
+            folder = Folder(store, None if self._journal is True else self._journal)
+            for blocks in folder.orphans(names, thorough=True):
+                found.update(names[block.label.name] for block in blocks)
+                folder.abandon()
+            headers = {name: _header(store, name) for name in sorted(found)}
+            workers = {name: _worker(store, name, header) for name, header in headers.items()}
+        for name, header in headers.items():
+            own = Header(settings=header.settings)
+            session = Session(workers[name], name, own, None, None, self._journal)
+            link = Link.join(self._key, self._connect, session)
+            try:
+                link.sync(session, is_last=True)
+            finally:
+                link.leave(session)
+        return list(headers)
 
     def delete(self, name: str) -> None:
         """Free all that a name holds. Its running workers stop syncing, and say so."""
@@ -82,11 +114,11 @@ class Store:
         names: Iterable[str] | str | None = None,
         *,
         overwrite: bool = False,
-        half_life: float | Literal["same"] | None = "same",
+        half_life: Duration | Literal["same"] | None = "same",
     ) -> list[str]:
         """Copy names, by default all, to another store. Gives the names.
 
-        A copy has all that was synced when it began. Unless `overwrite`, nothing is copied if the
+        After a `flush`, it copies all that was synced. Unless `overwrite`, nothing is copied if the
         destination has one of the names. `half_life` gives copied recommenders another.
         """
         other = destination if isinstance(destination, Store) else Store(destination)
@@ -95,11 +127,12 @@ class Store:
         if names is None or isinstance(names, str):
             names = self.names() if names is None else [names]
         wanted = list(dict.fromkeys(as_list(names, "names", MOST)))
+        self.flush()
         with self._open() as source, other._open(creates=True) as target:
             for name in wanted:
                 text, present = _text(source, name), _look(target, name).header
                 # A store can have several addresses. No copy has the header of its original.
-                if self._key == other._key or (present == text and Header.parse(text).layout > 1):
+                if self._key == other._key or (present == text and _header(source, name).born):
                     raise ValueError(f"cannot copy the store {source} on to itself")
                 if present and not overwrite:
                     raise ValueError(f"the store {target} already has {name!r}; nothing was copied")
@@ -133,42 +166,49 @@ def _text(store: Backend, name: str) -> str:
 
 
 def _header(store: Backend, name: str) -> Header:
-    return store.parse(_text(store, name))
+    return read_header(store, name, _text(store, name))
+
+
+def _worker(store: Backend, name: str, header: Header) -> LedgerWorker:
+    """One that serves nobody, to hold a name's data."""
+    with store.reading(name):
+        family, half_life = recognise(header.settings["family"]), header.setting("half_life")
+        high = family.high if isinstance(family, Bounded) else 0
+        return LedgerWorker(Clock(), 0, False, half_life and as_seconds(half_life, ""), high, 0)
 
 
 def _load(store: Backend, name: str) -> tuple[Header, Follower]:
     """All that a name holds now."""
     for _ in range(MOST_SETBACKS):
+        start = _look(store, name)
         first = _header(store, name)
-        with store.reading(name):
-            family = recognise(first.settings["family"])
-            high = family.high if isinstance(family, Bounded) else 0
-            ledger = Ledger(first.setting("half_life"), high, True)
-        if first.layout == 1:
-            first = first.upgraded(store.old_key(name))
-        follower = Follower(name, Reader(Replica(ledger)))
-        ledger.set_clock(_look(store, name).time)
+        follower, goal = Follower(name, _worker(store, name, first)), None
+        follower.worker.set_clock(start.time)
         follower.load(store, first)
-        while True:
-            reply = store.exchange_one(Request(name, None, follower.reader.position))
-            if reply.header is None or not follower.can_follow(reply, store.parse(reply.header)):
+        while (reply := store.exchange_one(Request(name, None, follower.position))).header:
+            header = read_header(store, name, reply.header)
+            standing, goal = follower.standing(reply, header), goal or reply.last
+            if standing is Standing.PAGE_MISSING and _header(store, name) == header:
+                raise store.unusable(f"the data of {name!r} is damaged: a page is missing")
+            if standing is not Standing.IN_STEP:
                 break
-            if follower.take_in(store, reply):
+            if follower.take_in(store, reply, goal):
                 return first, follower
+            if not reply.entries:
+                break
     raise store.down("it changes faster than it can be read")
 
 
 def _write(store: Backend, source: Header, follower: Follower, overwrite: bool) -> None:
     """Make a name of a replica. Until that is whole, what the name held stays in force."""
     name, found = follower.name, _look(store, follower.name)
-    empty = replace(source, snapshot=0, size=0, resume=0, floor=0, restored=0, lease=[])
+    empty = replace(source, snapshot=0, size=0, resume=0, floor=0, restored=0, missing=0)
+    empty = replace(empty, lease=[], old=[])
     former, text = empty, found.header if overwrite else None
     if text:
         store.dismiss_workers(name)
         with suppress(ValueError):  # a damaged name can be overwritten too
-            former = store.parse(text)
-        if former.layout == 1:
-            former = former.upgraded(store.old_key(name))
+            former = read_header(store, name, text)
     restored = max(source.restored, former.restored + 1)  # a worker that starts meanwhile reloads
     interim = replace(former, lease=[found.time + LEASE, restored])
     if not store.swap(name, text, interim.text()):
@@ -184,4 +224,4 @@ def _write(store: Backend, source: Header, follower: Follower, overwrite: bool) 
         if text is None:
             store.free(name)
         raise
-    follower.tidy(store, last, had_old_rows=True)
+    follower.tidy(store, last, had_old_data=True)

@@ -1,7 +1,14 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
-from klucb.serving.ledger.records cimport Record
+
+# What a genuine token says. The payload is its issuer's own.
+cdef struct Claim:
+    double time
+    uint64_t serial
+    const char* payload
+    Py_ssize_t size
+    bint is_old  # of version 1 or 2, whose payload is a ledger's record
 
 
 @cython.final
@@ -9,7 +16,7 @@ cdef class Signer:
     cdef bytes key
     cdef readonly uint64_t fingerprint
 
-    cdef str sign(self, const char* payload, Py_ssize_t size)
+    cdef str sign(self, const char* data, Py_ssize_t size)
 
 
 @cython.final
@@ -21,10 +28,12 @@ cdef class Impression:
     cdef readonly object propensity
     cdef str text  # the token, once it has been asked for
     cdef Signer signer
-    cdef object segment
-    cdef double time, life, epoch
-    cdef uint64_t serial
-    cdef bint new, scored, lasting
+    cdef bytes unsigned_token
+    cdef char* payload  # inside it, for the issuer to write
+    cdef Py_ssize_t size  # of the payload; the issuer may lower it
 
 
-cdef object read_token(str token, tuple signers, Record* claim)
+cdef Impression new_impression(
+    object item, Signer signer, double time, uint64_t serial, Py_ssize_t size
+)
+cdef object read_token(str token, tuple signers, object read_old_token, Claim* claim)

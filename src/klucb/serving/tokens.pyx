@@ -1,16 +1,13 @@
 """Signed tokens. One is, in unpadded URL-safe Base64:
 
-    time (8 bytes) | serial number (8) | a record that names the item | BLAKE2b tag (12)
+    version (1 byte) | time (8) | serial number (8) | payload | BLAKE2b tag (12)
 """
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.string cimport memcpy, memmove
 
-from klucb.serving.items cimport LONGEST_ITEM, encode
-from klucb.serving.ledger cimport records
-from klucb.serving.ledger.records cimport SCORED
+from klucb.serving.items cimport LONGEST_ITEM
 
 import hashlib
 import hmac
@@ -24,7 +21,8 @@ cdef extern from "Python.h":
 
 cdef enum:
     KEY = 32
-    HEAD = 16
+    VERSION = 3
+    HEAD = 17
     TAG = 12
     LONGEST_TOKEN = 16 * LONGEST_ITEM + 64
 
@@ -56,44 +54,40 @@ cdef class Signer:
     """Signs the tokens of one name with one secret."""
 
     def __cinit__(self, bytes secret, str name):
-        self.key = hmac.digest(secret, b"klucb token 1 " + json.dumps(name).encode(), "sha256")
+        self.key = hmac.digest(secret, b"klucb token 3 " + json.dumps(name).encode(), "sha256")
         self.fingerprint = int.from_bytes(hmac.digest(self.key, b"fingerprint", "sha256")[:4])
 
-    cdef str sign(self, const char* payload, Py_ssize_t size):
+    cdef str sign(self, const char* data, Py_ssize_t size):
         # BLAKE2 has no length extension, so the hash of the key and the message is a MAC. Unlike
         # its keyed mode, that fits the usual token into one block.
         cdef bytes message = PyBytes_FromStringAndSize(NULL, KEY + size)
-        cdef unsigned char* data = <unsigned char*>PyBytes_AS_STRING(message)
-        memcpy(data, PyBytes_AS_STRING(self.key), KEY)
-        memcpy(data + KEY, payload, size)
+        cdef unsigned char* out = <unsigned char*>PyBytes_AS_STRING(message)
+        memcpy(out, PyBytes_AS_STRING(self.key), KEY)
+        memcpy(out + KEY, data, size)
         cdef bytes digest = blake2b(message).digest()
         # The key is done with, so the token's bytes can take its place.
-        memmove(data, data + KEY, size)
-        memcpy(data + size, PyBytes_AS_STRING(digest), TAG)
-        data[size + TAG] = data[size + TAG + 1] = 0
-        return base64(data, size + TAG)
+        memmove(out, out + KEY, size)
+        memcpy(out + size, PyBytes_AS_STRING(digest), TAG)
+        out[size + TAG - 1] &= 0xFD  # or it could end in "-" or "_", which link detectors cut off
+        out[size + TAG] = out[size + TAG + 1] = 0
+        return base64(out, size + TAG)
 
 
-cdef str make_token(Impression shown):
-    cdef Record record = records.blank()
-    item = encode(shown.item, &record.item)  # no-cython-lint
-    if shown.segment is not None:
-        segment = encode(shown.segment, &record.segment)  # no-cython-lint
-    record.life, record.epoch, record.new = shown.life, shown.epoch, shown.new
-    record.number, record.lasting = SCORED * shown.scored, shown.lasting
-    cdef char* payload = <char*>PyMem_Malloc(HEAD + records.most_bytes(&record))
-    if payload == NULL:
-        raise MemoryError
-    try:
-        memcpy(payload, &shown.time, 8)
-        memcpy(payload + 8, &shown.serial, 8)
-        return shown.signer.sign(payload, records.write(payload + HEAD, &record) - payload)
-    finally:
-        PyMem_Free(payload)
+cdef Impression new_impression(
+    object item, Signer signer, double time, uint64_t serial, Py_ssize_t size
+):
+    cdef Impression shown = Impression.__new__(Impression)
+    shown.unsigned_token = PyBytes_FromStringAndSize(NULL, HEAD + size)
+    cdef char* data = PyBytes_AS_STRING(shown.unsigned_token)
+    data[0] = VERSION
+    memcpy(data + 1, &time, 8)
+    memcpy(data + 9, &serial, 8)
+    shown.item, shown.signer, shown.payload, shown.size = item, signer, data + HEAD, size
+    return shown
 
 
-cdef object read_token(str token, tuple signers, Record* claim):
-    """Fill in the claim of a genuine token, and give the owner of its keys; otherwise None."""
+cdef object read_token(str token, tuple signers, object read_old_token, Claim* claim):
+    """Fill in the claim of a genuine token, and give the owner of its payload; otherwise None."""
     if len(token) > LONGEST_TOKEN or not token.isascii():
         return None
     cdef bytes data
@@ -101,25 +95,21 @@ cdef object read_token(str token, tuple signers, Record* claim):
         data = a2b_base64((token + "==").encode().translate(STANDARD_ALPHABET))
     except ValueError:
         return None
-    cdef const char* payload = data
+    cdef const char* start = data
     cdef Py_ssize_t size = len(data) - TAG
     cdef Signer signer
-    for signer in signers:
+    for signer in signers if size >= HEAD and start[0] == VERSION else ():
         # Signing anew also refuses other spellings of the same bytes.
-        if size > HEAD and compare_digest(signer.sign(payload, size), token):
-            break
-    else:
+        if compare_digest(signer.sign(start, size), token):
+            memcpy(&claim.time, start + 1, 8)
+            memcpy(&claim.serial, start + 9, 8)
+            claim.payload, claim.size, claim.is_old = start + HEAD, size - HEAD, False
+            return data
+    if (old := read_old_token(token, data)) is None:
         return None
-    owner = data
-    if data[HEAD] < 128:  # version 1 has the item as JSON
-        claim[0] = records.blank()
-        owner = encode(json.loads(data[HEAD:size]), &claim.item)
-    else:
-        records.read(payload + HEAD, payload + size, claim)
-    claim.claim = True
-    memcpy(&claim.time, payload, 8)
-    memcpy(&claim.serial, payload + 8, 8)
-    return owner
+    claim.time, claim.serial, data = old
+    claim.payload, claim.size, claim.is_old = data, len(data), True
+    return data
 
 
 @cython.final
@@ -146,7 +136,7 @@ cdef class Impression:
         with cython.critical_section(self):
             if self.text is not None:
                 return self.text
-        text = make_token(self)
+        text = self.signer.sign(self.unsigned_token, HEAD + self.size)
         with cython.critical_section(self):
             self.text = text
         return text

@@ -84,7 +84,7 @@ def test_a_lasting_fault_is_no_outage_and_shows_no_password(
 
 def test_a_role_that_may_not_create_tables(postgres_server, tmp_path):
     name, url = role(postgres_server, "shop")
-    with pytest.raises(ValueError, match="tables are missing.*permission denied"):
+    with pytest.raises(ValueError, match=r"tables are missing.*permission denied"):
         manual(store=url, secret="s")
     script = recipe("CREATE TABLE")
     assert script.split()[: len(tables := sys.modules[BACKEND].TABLES.split())] == tables

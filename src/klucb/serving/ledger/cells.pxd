@@ -10,14 +10,13 @@
 
 cimport cython
 from cpython.object cimport Py_EQ, PyObject_RichCompareBool
-from cpython.time cimport monotonic
 from libc.math cimport exp2
 from libc.stdint cimport uint8_t, uint64_t
 
 from klucb.serving.ledger cimport slots
-from klucb.serving.ledger.records cimport DELETED, DROPPED, REMOVED, Amount
+from klucb.serving.ledger.records cimport DELETED, DROPPED, REMOVED, Amount, Record
 from klucb.serving.ledger.slots cimport Slots
-from klucb.serving.process cimport Lock
+from klucb.serving.worker.native cimport Clock, Lock, Outbox, time_on
 
 cdef enum:
     NONE = -1  # in place of an arm, a cell or a local part
@@ -30,25 +29,26 @@ cdef struct Cell:
     int segment
     int number
     int next  # of the item's cells, group by group; in a group, 0 and then the highest number
+    int previous
     int local
 
 
 # The parts of a cell's amount, for as long as this worker has changes that the store lacks.
 cdef struct Local:
     Amount stored
-    Amount unsent
     Amount pending  # in records that have yet to come back from the store
     int records  # how many
-    uint8_t listed  # in `unsent`
-    uint8_t status  # unsent
-    uint8_t statuses  # pending
+    int statuses  # how many of them give the item a status
+    char* tally  # the amount of the cell's record in the outbox, while that has this `turn`
+    uint64_t turn
 
 
 cdef enum Part:
     STORED = 1
-    UNSENT = 2
-    PENDING = 4
-    SETTLED = 8  # no longer pending
+    UNSENT = 2  # a new change, for the ledger to put in the outbox
+    PENDING = 4  # in a new record there
+    TALLIED = 8  # in a record that was pending already
+    SETTLED = 16  # no longer pending
 
 
 cdef enum Standing:
@@ -66,12 +66,12 @@ cdef struct Entry:
     uint8_t status  # DELETED for a free arm
     uint8_t stored_status
     uint8_t standing
+    uint8_t reborn  # `life` is the time of a deletion of this very item
 
 
 # An array that reuses the places that are given back.
 cdef struct Pool:
     Py_ssize_t size
-    Py_ssize_t capacity
     Py_ssize_t used
     int free
 
@@ -85,12 +85,12 @@ cdef class Listener:
 @cython.final
 cdef class Ledger:
     cdef readonly Lock lock
+    cdef Clock clock
+    cdef Outbox outbox  # None if there is no store to send changes to
     cdef Listener listener
     cdef readonly double high  # the top of a Bounded family, or else 0
-    cdef bint shared  # there is a store to send changes to
     cdef double rate  # half-lives a second
     cdef double origin
-    cdef double offset, latest  # of the clock
 
     cdef Slots arms  # by `hash_of`. A dict would hold up requests for longer each time it grew
     cdef dict clashes  # the arms of items whose hash was taken
@@ -100,17 +100,22 @@ cdef class Ledger:
     cdef Local* locals
     cdef Pool arm_pool, cell_pool, local_pool
     cdef dict segments  # their numbers, from 1
-    cdef list segment_names  # by number
-    cdef int n_segments
+    cdef list segment_names  # by number; None for a free one
+    cdef list free_segments
+    cdef int n_segments  # the highest number
+    cdef int swept  # the segment that was last checked for being empty
     cdef Slots* pairs  # by segment: each group's first cell, under the key arm + 1
-    cdef list unsent  # cells
     cdef Py_ssize_t size  # about that of a snapshot, in bytes
 
     cdef double growth(self, double time) noexcept
-    cdef Py_ssize_t enrol(self, object item, double life) except -1
+    cdef Py_ssize_t enrol(self, object item) except -1
+    cdef bint has_room_for(self, object segment) except -1
     cdef int segment_of(self, object name) except -1
     cdef int cell_of(self, Py_ssize_t arm, int segment, int number) except -1
     cdef int add(self, int index, Amount amount, int parts) except -1
+    cdef int count(
+        self, Py_ssize_t arm, int segment, int number, Amount amount, int parts
+    ) except -1
     cdef int expose(self, Py_ssize_t arm, int segment, double weight, double score) except -1
     cdef int credit(
         self, Py_ssize_t arm, int segment, bint scored, double value, double weight, int parts
@@ -119,15 +124,13 @@ cdef class Ledger:
     cdef int clear(self, Py_ssize_t arm, int parts) except -1
     cdef int delete(self, Py_ssize_t arm) except -1
     cdef int drop_local(self) except -1
+    cdef object describe(self, Py_ssize_t arm, int segment, Record* record)
+    cdef char* post(self, const Record* record) except NULL
 
 
 cdef inline double now(Ledger self) noexcept:
     """The time that the name's workers agree on. It never runs back."""
-    cdef double time = monotonic() + self.offset
-    if time < self.latest:
-        self.offset += self.latest - time
-    self.latest = max(time, self.latest)
-    return self.latest
+    return time_on(self.clock)
 
 
 cdef inline double scale_to(Ledger self, double time) noexcept nogil:

@@ -4,19 +4,24 @@ With a half-life, later amounts are scaled up instead of earlier ones down, so t
 """
 
 cimport cython
-from libc.stdlib cimport free, realloc
+from libc.math cimport ceil
+from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from klucb._memory cimport extend, release, reserve
 from klucb.serving.items cimport MOST_ITEMS, Key, encode
+from klucb.serving.ledger cimport records
 from klucb.serving.ledger.ranges cimport range_of
-from klucb.serving.ledger.records cimport SCORED, UNSTATED
-
-import time as host
+from klucb.serving.ledger.records cimport SCORED
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void* container)
 
+cdef enum:
+    SEGMENTS_A_SWEEP = 64
+
 cdef Amount NOTHING = Amount(0, 0)
+cdef double FADED = 1e-6  # an amount that has decayed below this is not worth a segment
 
 
 cdef class Listener:
@@ -34,22 +39,18 @@ cdef class Listener:
         """The origin has moved, and every amount has been multiplied by the factor."""
 
 
-cdef int allot(Pool* pool, void** array, size_t width) except -1:
-    """A zeroed place in the array. A free place starts with the number of the next."""
+cdef inline int allot(Pool* pool, void* array, size_t width) except -1:
+    """A zeroed place in an array with room for one more. A free place starts with the next."""
     cdef int place = pool.free
-    cdef void* larger
     if place == NONE:
-        if pool.size == pool.capacity:
-            larger = realloc(array[0], (2 * pool.size + 4) * width) if pool.size < 1 << 30 else NULL
-            if larger == NULL:
-                raise MemoryError("no memory left for the ledger")
-            array[0], pool.capacity = larger, 2 * pool.size + 4
+        if pool.size == 1 << 30:
+            raise MemoryError("no room left in the ledger")
         place = <int>pool.size
         pool.size += 1
     else:
-        memcpy(&pool.free, <char*>array[0] + place * width, sizeof(int))
+        memcpy(&pool.free, <char*>array + place * width, sizeof(int))
     pool.used += 1
-    memset(<char*>array[0] + place * width, 0, width)
+    memset(<char*>array + place * width, 0, width)
     return place
 
 
@@ -68,27 +69,114 @@ cdef inline Amount times(Amount a, double factor) noexcept:
 
 
 cdef Py_ssize_t size_of(Ledger self, const Cell* cell) except -1:
-    cdef Key item, segment
+    cdef Key item
     encode(self.items[cell.arm], &item)
-    encode(self.segment_names[cell.segment], &segment)
-    return 28 + item.size + segment.size
+    return 28 + item.size + 8 * (cell.segment != 0)
 
 
 cdef int new_cell(Ledger self, Py_ssize_t arm, int segment, int number, int after) except -1:
-    cdef int index = allot(&self.cell_pool, <void**>&self.cells, sizeof(Cell))
-    self.cells[index] = Cell(NOTHING, <int>arm, segment, number, NONE, NONE)
+    reserve(&self.cells, self.cell_pool.size + 1)
+    cdef int index = allot(&self.cell_pool, self.cells, sizeof(Cell))
+    cdef int following = NONE if after == NONE else self.cells[after].next
+    self.cells[index] = Cell(NOTHING, <int>arm, segment, number, following, after, NONE)
     if after != NONE:
-        self.cells[index].next, self.cells[after].next = self.cells[after].next, index
+        self.cells[after].next = index
+    if following != NONE:
+        self.cells[following].previous = index
     self.size += size_of(self, &self.cells[index])
     return index
+
+
+cdef int free_cell(Ledger self, int index) except -1:
+    """Give up a cell that holds nothing, and with it a segment's last trace."""
+    cdef Cell* cell = &self.cells[index]
+    cdef int segment = cell.segment
+    self.size -= size_of(self, cell)
+    if cell.local != NONE:
+        free_local(self, cell)
+    if cell.previous != NONE:
+        self.cells[cell.previous].next = cell.next
+    if cell.next != NONE:
+        self.cells[cell.next].previous = cell.previous
+    if segment and cell.number == 0:
+        slots.remove(&self.pairs[segment], cell.arm + 1)
+        if self.pairs[segment].size == 0:
+            free_segment(self, segment)
+    give_up(&self.cell_pool, cell, index)
+    cell.arm = NONE
+    return 0
+
+
+cdef int free_segment(Ledger self, int segment) except -1:
+    free(self.pairs[segment].keys)
+    self.pairs[segment] = Slots(NULL, NULL, 0, 0)
+    del self.segments[self.segment_names[segment]]
+    self.segment_names[segment] = None
+    self.free_segments.append(segment)
+    return 0
+
+
+cdef int free_if_empty(Ledger self, int segment) except -1:
+    """Free a segment whose amounts have all been reset, or have faded away."""
+    cdef const Slots* pairs = &self.pairs[segment]
+    cdef double scale = scale_to(self, now(self)), least = FADED if self.rate else 0
+    cdef const Cell* cell
+    cdef Py_ssize_t at
+    cdef int index
+    indices = []
+    for at in range(pairs.capacity):
+        index = pairs.values[at] if pairs.keys[at] else NONE
+        while index != NONE:
+            cell = &self.cells[index]
+            if cell.local != NONE or scale * max(cell.known.count, cell.known.total) > least:
+                return 0
+            indices.append(index)
+            index = next_in_group(self, index)
+    for index in reversed(indices):
+        self.add(index, times(self.cells[index].known, -1), STORED)
+        free_cell(self, index)
+    return 0 if self.segment_names[segment] is None else free_segment(self, segment)
+
+
+cdef Local* local_of(Ledger self, Cell* cell) except NULL:
+    if cell.local == NONE:
+        reserve(&self.locals, self.local_pool.size + 1)
+        cell.local = allot(&self.local_pool, self.locals, sizeof(Local))
+        self.locals[cell.local].stored = cell.known
+    return &self.locals[cell.local]
+
+
+cdef int tally(Ledger self, int index, Amount amount) except -1:
+    """Add an amount to the cell's record in the outbox. Gives the part that it is then in."""
+    cdef Cell* cell = &self.cells[index]
+    cdef Local* local = NULL if cell.local == NONE else &self.locals[cell.local]
+    cdef Record record
+    cdef Amount before
+    cdef char* end
+    # A round time takes far less room in a compressed page.
+    cdef double shown = ceil(16 * self.entries[cell.arm].shown) / 16 if cell.number == 0 else 0
+    if local != NULL and local.tally != NULL and local.turn == self.outbox.turn:
+        memcpy(&before, local.tally, sizeof(Amount))
+        amount = plus(before, amount)
+        memcpy(local.tally, &amount, sizeof(Amount))
+        if cell.number == 0:
+            memcpy(local.tally + sizeof(Amount), &shown, sizeof(double))
+        return TALLIED
+    owners = self.describe(cell.arm, cell.segment, &record)  # no-cython-lint
+    record.tally, record.number, record.amount, record.shown = True, cell.number, amount, shown
+    end = self.post(&record)
+    local = local_of(self, cell)
+    local.tally = end - sizeof(Amount) - sizeof(double) * (cell.number == 0)
+    local.turn = self.outbox.turn
+    return PENDING
 
 
 cdef void free_local(Ledger self, Cell* cell) noexcept:
     give_up(&self.local_pool, &self.locals[cell.local], cell.local)
     cell.local = NONE
     if self.local_pool.used == 0:
-        free(self.locals)
-        self.locals, self.local_pool = NULL, Pool(0, 0, 0, NONE)
+        release(self.locals)
+        self.locals, self.local_pool = NULL, Pool(0, 0, NONE)
 
 
 cdef inline int add_up(Ledger self, Cell* cell, Amount before) except -1:
@@ -96,8 +184,8 @@ cdef inline int add_up(Ledger self, Cell* cell, Amount before) except -1:
     cdef const Local* local
     if cell.local != NONE:
         local = &self.locals[cell.local]
-        cell.known = plus(local.stored, plus(local.unsent, local.pending))
-        if not (local.listed or local.records):
+        cell.known = plus(local.stored, local.pending)
+        if not local.records:
             free_local(self, cell)
     if cell.known.count != before.count or cell.known.total != before.total:
         self.listener.changed(cell, before)
@@ -106,25 +194,25 @@ cdef inline int add_up(Ledger self, Cell* cell, Amount before) except -1:
 
 @cython.final
 cdef class Ledger:
-    def __cinit__(self, half_life, double high, bint shared):
-        self.lock, self.listener = Lock(), Listener()
-        self.rate, self.high, self.shared = 1 / half_life if half_life else 0, high, shared
-        self.origin = host.time()
-        self.offset = self.origin - monotonic()
-        self.clashes, self.items, self.unsent = {}, [], []
+    def __cinit__(self, Lock lock, Clock clock, Outbox outbox, half_life, double high):
+        self.lock, self.clock, self.outbox, self.listener = lock, clock, outbox, Listener()
+        self.rate, self.high, self.origin = 1 / half_life if half_life else 0, high, clock.now()
+        if outbox is not None:
+            outbox.stamp(self.origin)
+        self.clashes, self.items = {}, []
         PyObject_GC_UnTrack(<void*>self.items)  # it has no cycles, and is slow to look through
-        self.segments, self.segment_names = {}, [""]
-        self.arm_pool = self.cell_pool = self.local_pool = Pool(0, 0, 0, NONE)
+        self.segments, self.segment_names, self.free_segments = {}, [None], []
+        self.arm_pool = self.cell_pool = self.local_pool = Pool(0, 0, NONE)
 
     def __dealloc__(self):
         cdef Py_ssize_t segment
         for segment in range(1, self.n_segments + 1):
             free(self.pairs[segment].keys)
-        free(self.pairs)
+        release(self.pairs)
         free(self.arms.keys)
-        free(self.entries)
-        free(self.cells)
-        free(self.locals)
+        release(self.entries)
+        release(self.cells)
+        release(self.locals)
 
     def __len__(self):
         return self.arm_pool.used
@@ -133,22 +221,6 @@ cdef class Ledger:
     def is_steady(self):
         """Whether nothing decays."""
         return self.rate == 0
-
-    def now(self):
-        with self.lock:
-            return now(self)
-
-    def follow(self, double time):
-        """Move the clock forward to this time, if it is behind."""
-        with self.lock:
-            self.offset += max(time - now(self), 0.0)
-
-    def set_clock(self, double time):
-        """Replace this host's idea of the time. Amounts keep their age."""
-        cdef double error
-        with self.lock:
-            error = now(self) - time
-            self.offset, self.origin, self.latest = self.offset - error, self.origin - error, 0
 
     cdef double growth(self, double time) noexcept:
         """The factor for adding an amount of this time. Now and then it moves the origin."""
@@ -167,16 +239,18 @@ cdef class Ledger:
                 if cell.local != NONE:
                     local = &self.locals[cell.local]
                     local.stored = times(local.stored, factor)
-                    local.unsent = times(local.unsent, factor)
                     local.pending = times(local.pending, factor)
+            if self.outbox is not None:
+                self.outbox.stamp(time)
             self.listener.rescaled(factor)
         return exp2((time - self.origin) * self.rate)
 
-    cdef Py_ssize_t enrol(self, object item, double life) except -1:
+    cdef Py_ssize_t enrol(self, object item) except -1:
         """Give a new item an arm."""
         if self.arm_pool.used == MOST_ITEMS:
             raise ValueError(f"a name holds at most {<int>MOST_ITEMS:,} items")
-        cdef Py_ssize_t at, arm = allot(&self.arm_pool, <void**>&self.entries, sizeof(Entry))
+        reserve(&self.entries, self.arm_pool.size + 1)
+        cdef Py_ssize_t at, arm = allot(&self.arm_pool, self.entries, sizeof(Entry))
         if arm == len(self.items):
             self.items.append(item)
         self.items[arm] = item
@@ -185,21 +259,33 @@ cdef class Ledger:
         else:
             at = slots.insert(&self.arms, hash_of(item), True)
             self.arms.values[at] = <int>arm
-        self.entries[arm].life = life
         self.entries[arm].cell = new_cell(self, arm, 0, 0, NONE)
         self.listener.restated(arm)
         return arm
+
+    cdef bint has_room_for(self, object segment) except -1:
+        """Whether the segment is known or may be added. At the limit, a few others are checked."""
+        if len(self.segments) < MOST_SEGMENTS or segment is None or segment in self.segments:
+            return True
+        for _ in range(SEGMENTS_A_SWEEP):
+            self.swept = self.swept % self.n_segments + 1
+            free_if_empty(self, self.swept)
+            if len(self.segments) < MOST_SEGMENTS:
+                return True
+        return False
 
     cdef int segment_of(self, object name) except -1:
         """The segment's number. A new one is added, and None is 0."""
         number = 0 if name is None else self.segments.get(name)
         if number is not None:
             return number
-        cdef Slots* pairs = <Slots*>realloc(self.pairs, (self.n_segments + 2) * sizeof(Slots))
-        if pairs == NULL:
-            raise MemoryError("no memory left for the ledger")
-        self.pairs, self.n_segments = pairs, self.n_segments + 1
-        self.pairs[self.n_segments] = Slots(NULL, NULL, 0, 0)
+        self.has_room_for(name)  # the store's segments are taken in even if there is none
+        if self.free_segments:
+            number = self.segments[name] = self.free_segments.pop()
+            self.segment_names[number] = name
+            return number
+        extend(&self.pairs, self.n_segments + 2)
+        self.n_segments += 1
         self.segment_names.append(name)
         self.segments[name] = self.n_segments
         return self.n_segments
@@ -225,71 +311,80 @@ cdef class Ledger:
         """Add an amount, scaled by `growth`, to some parts of a cell."""
         cdef Cell* cell = &self.cells[index]
         cdef Amount before = cell.known
-        if not self.shared or (cell.local == NONE and not parts & (UNSENT | PENDING)):
-            if parts != SETTLED:
+        if cell.local == NONE and not parts & (PENDING | TALLIED):
+            if parts & STORED:
                 cell.known = plus(cell.known, amount)
             return add_up(self, cell, before)
-        if cell.local == NONE:
-            cell.local = allot(&self.local_pool, <void**>&self.locals, sizeof(Local))
-            self.locals[cell.local].stored = cell.known
-        cdef Local* local = &self.locals[cell.local]
+        cdef Local* local = local_of(self, cell)
         if parts & STORED:
             local.stored = plus(local.stored, amount)
-        if parts & UNSENT:
-            local.unsent = plus(local.unsent, amount)
-            if not local.listed:
-                self.unsent.append(index)
-                local.listed = True
-        if parts & PENDING:
-            local.pending, local.records = plus(local.pending, amount), local.records + 1
+        if parts & (PENDING | TALLIED):
+            local.pending = plus(local.pending, amount)
+            local.records += parts & PENDING != 0 or local.records == 0
         if parts & SETTLED and local.records:
             local.records -= 1
             amount = plus(local.pending, times(amount, -1)) if local.records else NOTHING
             local.pending = Amount(max(amount.count, 0.0), max(amount.total, 0.0))
         return add_up(self, cell, before)
 
+    cdef int count(
+        self, Py_ssize_t arm, int segment, int number, Amount amount, int parts
+    ) except -1:
+        """Add an amount to an item's cell in a segment, and to that of all traffic."""
+        cdef int index = self.cell_of(arm, segment, number)
+        if self.outbox is None and parts & (UNSENT | PENDING):
+            parts = STORED
+        elif parts == UNSENT:
+            parts = tally(self, index, amount)
+        self.add(index, amount, parts)
+        return self.add(self.cell_of(arm, 0, number), amount, parts) if segment else 0
+
     cdef int expose(self, Py_ssize_t arm, int segment, double weight, double score) except -1:
         """Count an impression, whose weight is scaled by `growth`. A negative score is none."""
-        self.add(self.cell_of(arm, segment, 0), Amount(weight, 0), UNSENT)
+        self.count(arm, segment, 0, Amount(weight, 0), UNSENT)
         if score >= 0:
-            self.add(self.cell_of(arm, segment, SCORED), Amount(weight * score, 0), UNSENT)
-        return self.expose(arm, 0, weight, score) if segment else 0
+            self.count(arm, segment, SCORED, Amount(weight * score, 0), UNSENT)
+        return 0
 
     cdef int credit(
         self, Py_ssize_t arm, int segment, bint scored, double value, double weight, int parts
     ) except -1:
         """Count `weight` rewards of one value, likewise."""
         cdef Amount amount = Amount(0, weight * value)
+        cdef int number
         if self.high and value:
-            self.add(
-                self.cell_of(arm, segment, range_of(value, self.high)),
-                Amount(weight, amount.total), parts,
-            )
+            number = range_of(value, self.high)
+            self.count(arm, segment, number, Amount(weight, amount.total), parts)
         if scored:
-            self.add(self.cell_of(arm, segment, SCORED), amount, parts)
-        self.add(self.cell_of(arm, segment, 0), amount, parts)
-        return self.credit(arm, 0, scored, value, weight, parts) if segment else 0
+            self.count(arm, segment, SCORED, amount, parts)
+        return self.count(arm, segment, 0, amount, parts)
 
     cdef int restate(self, Py_ssize_t arm, int status, int parts) except -1:
         """Give an item a status. This worker's word stands until it is back from the store."""
         cdef Entry* entry = &self.entries[arm]
         cdef int before = entry.status
-        if parts & UNSENT:
-            self.add(entry.cell, NOTHING, UNSENT)
+        cdef Record record
+        if parts == UNSENT and self.outbox is None:
+            parts = STORED
+        elif parts == UNSENT:
+            owners = self.describe(arm, 0, &record)  # no-cython-lint
+            record.status = status
+            self.post(&record)
+            self.add(entry.cell, NOTHING, PENDING)
         cdef int place = self.cells[entry.cell].local
         cdef Local* local = NULL if place == NONE else &self.locals[place]
-        if parts & UNSENT and local != NULL and before != DROPPED:
-            entry.status = local.status = status
-        elif (parts & STORED or not self.shared) and entry.stored_status != DROPPED:
+        if parts == UNSENT:
+            entry.status, local.statuses = status, local.statuses + 1
+        elif parts & STORED and entry.stored_status != DROPPED:
             entry.stored_status = status
         if parts & SETTLED and local != NULL and local.statuses:
             local.statuses -= 1
-        if local == NULL or not (local.status or local.statuses) or entry.stored_status == DROPPED:
+        if local == NULL or not local.statuses or entry.stored_status == DROPPED:
             entry.status = entry.stored_status
         return self.listener.restated(arm) if entry.status != before else 0
 
     cdef int clear(self, Py_ssize_t arm, int parts) except -1:
-        """Zero the STORED part of all of an item's cells, or the other parts, or both."""
+        """Zero the STORED part of all of an item's cells, or the PENDING part, or both."""
         cdef int index = self.entries[arm].cell
         cdef Cell* cell
         cdef Amount before
@@ -300,27 +395,21 @@ cdef class Ledger:
                 cell.known = NOTHING
             if parts & STORED and cell.local != NONE:
                 self.locals[cell.local].stored = NOTHING
-            if parts & UNSENT and cell.local != NONE:
-                self.locals[cell.local].unsent = self.locals[cell.local].pending = NOTHING
+            if parts & PENDING and cell.local != NONE:
+                self.locals[cell.local].pending, self.locals[cell.local].tally = NOTHING, NULL
             add_up(self, cell, before)
         return 0
 
     cdef int delete(self, Py_ssize_t arm) except -1:
         """Free an item's arm and its cells."""
-        cdef int index = self.entries[arm].cell
-        cdef Cell* cell
-        self.clear(arm, STORED | UNSENT)
+        cdef int following, index = self.entries[arm].cell
+        self.clear(arm, STORED | PENDING)
         self.entries[arm].status, self.entries[arm].standing = DELETED, UNCONFIRMED
         self.listener.restated(arm)
         while index != NONE:
-            cell = &self.cells[index]
-            self.size -= size_of(self, cell)
-            if cell.local != NONE:
-                free_local(self, cell)
-            if cell.segment and cell.number == 0:
-                slots.remove(&self.pairs[cell.segment], arm + 1)
-            give_up(&self.cell_pool, cell, index)
-            index, cell.arm = cell.next, NONE
+            following = self.cells[index].next
+            free_cell(self, index)
+            index = following
         if self.clashes.pop(self.items[arm], None) is None:
             slots.remove(&self.arms, hash_of(self.items[arm]))
         self.items[arm], self.entries[arm].cell = None, NONE
@@ -336,8 +425,23 @@ cdef class Ledger:
             cell, index = &self.cells[index], index + 1
             if cell.local != NONE:
                 local = &self.locals[cell.local]
-                local[0] = Local(local.stored, NOTHING, NOTHING, 0, False, UNSTATED, 0)
+                local[0] = Local(local.stored, NOTHING, 0, 0, NULL, 0)
                 add_up(self, cell, cell.known)
                 self.entries[cell.arm].stored_status = self.entries[cell.arm].status
-        self.unsent = []
         return 0
+
+    cdef object describe(self, Py_ssize_t arm, int segment, Record* record):
+        """Start a record of this item, as it is known here. Gives the owner of its keys."""
+        cdef const Entry* entry = &self.entries[arm]
+        record[0] = records.blank()
+        record.life, record.epoch = entry.life, entry.epoch
+        record.new = self.outbox is not None and entry.standing == UNCONFIRMED
+        record.reborn = record.new and entry.reborn
+        owner = encode(self.items[arm], &record.item)
+        return (owner, encode(self.segment_names[segment], &record.segment)) if segment else owner
+
+    cdef char* post(self, const Record* record) except NULL:
+        """Put a record in the outbox, and give its end there."""
+        cdef char* end = records.write(self.outbox.reserve(records.most_bytes(record)), record)
+        self.outbox.commit(end)
+        return end

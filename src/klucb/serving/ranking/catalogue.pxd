@@ -32,7 +32,7 @@ cdef inline bint is_listed(Catalogue self, Py_ssize_t arm) noexcept:
 
 cdef inline double present(Ledger ledger) noexcept:
     """The factor that decays the ledger's amounts to the latest reading of its clock."""
-    return scale_to(ledger, ledger.latest)
+    return scale_to(ledger, ledger.clock.latest)
 
 
 cdef inline Amount in_trials(Catalogue self, Amount amount, int number, double scale) noexcept:

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from klucb.serving import process
-from klucb.serving.turns import Turns
+from klucb.serving.worker.native import generation
+from klucb.serving.worker.turns import Turns
 
 MOST_PAGES = 1000  # that one command reads or trims
 MOST_BYTES = 1 << 20  # that one exchange should carry each way
@@ -73,7 +73,7 @@ class Backend(ABC):
     def __init__(self, busy: Turns, fork_patience: float = math.inf) -> None:
         """A subclass calls this last: from then on, another thread's fork can reach the object."""
         self.busy = busy  # held during each command, whose locks a child must not inherit
-        self.generation = process.generation()
+        self.generation = generation()
         self.fork_patience = fork_patience  # the most seconds for which a fork need wait
         self.creates = True  # if not, nothing is created in a store that is new or missing
         BACKENDS.add(weakref.ref(self, BACKENDS.discard))

@@ -17,9 +17,9 @@ import psycopg
 from psycopg import pq
 from psycopg.conninfo import conninfo_attempts, conninfo_to_dict, make_conninfo
 
-from klucb.serving import process
 from klucb.serving.stores.backend import MOST_PAGES, Backend, Reply, Request, digest
-from klucb.serving.turns import Turns
+from klucb.serving.worker.native import generation
+from klucb.serving.worker.turns import Turns
 
 PATIENCE = 10.0  # seconds for which the server may be silent
 CONNECTION_LIFE = 30.0  # seconds; after a failover, the address may lead elsewhere
@@ -171,7 +171,7 @@ class Postgres(Backend):
     def close(self) -> None:
         with self.busy:
             connection, self.connection = self.connection, None
-            if connection and self.generation == process.generation():  # else it is the parent's
+            if connection and self.generation == generation():  # else it is the parent's
                 connection.finish()
 
     def _value(self, statement: str) -> Any:
@@ -228,7 +228,7 @@ class Postgres(Backend):
     def _wait(self, connection: pq.abc.PGconn, events: int, seconds: float) -> None:
         if not _is_ready(connection, events, seconds):
             raise TimeoutError(f"it has not answered for {seconds:g} seconds")
-        if self.generation != process.generation():  # a greenlet outlives a fork
+        if self.generation != generation():  # a greenlet outlives a fork
             raise OSError("the connection belongs to the parent process")
 
     def _connection(self) -> pq.abc.PGconn:

@@ -26,7 +26,7 @@ from klucb.serving.stores.backend import (
     text,
 )
 from klucb.serving.stores.old_layouts import OldKeys
-from klucb.serving.turns import Turns
+from klucb.serving.worker.turns import Turns
 
 SCRIPT = resources.files(__package__).joinpath("commands.lua").read_text("utf-8")
 DELETED = "klucb:deleted"

@@ -14,10 +14,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from klucb.serving import process
 from klucb.serving.stores.backend import MOST_PAGES, Reply, Request, digest
 from klucb.serving.stores.old_layouts import OldTables
-from klucb.serving.turns import Turns
+from klucb.serving.worker.native import generation
+from klucb.serving.worker.turns import Turns
 
 PATIENCE = 5.0  # seconds to wait for a locked file
 JITTER = random.SystemRandom()
@@ -91,7 +91,7 @@ class SQLite(OldTables):
         self.db: sqlite3.Connection | None = None
         self.identity = os.path.realpath(path)
         self.journal_folder = Path(f"{self.identity}.journals")
-        super().__init__(BUSY.setdefault(process.generation(), Turns()))
+        super().__init__(BUSY.setdefault(generation(), Turns()))
 
     def __repr__(self) -> str:
         return str(self.path)

@@ -1,0 +1,51 @@
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+from klucb.serving.items import Item, Segment
+from klucb.serving.ledger.cells import Ledger
+from klucb.serving.worker.native import Clock, Outbox, Worker
+
+MOST_WAITING: int
+ROW: np.dtype[np.void]
+
+@disjoint_base
+class LedgerWorker(Worker):
+    def __init__(
+        self,
+        clock: Clock,
+        window: float,
+        shared: bool,
+        half_life: float | None,
+        high: float,
+        highest: float,
+    ) -> None: ...
+    @property
+    def ledger(self) -> Ledger: ...
+    @property
+    def unsegmented(self) -> int: ...
+    def reward(self, token: str, value: float) -> bool: ...
+    def expect(self, items: list[Item]) -> None: ...
+    def announce(self, items: list[Item]) -> None: ...
+    def restate(self, items: list[Item], remove: bool) -> None: ...
+    def forget(self, items: list[Item], delete: bool) -> None: ...
+    def draft(self, outbox: Outbox) -> Ledger: ...
+    def learn(
+        self,
+        items: list[Item],
+        rewards: NDArray[np.float64],
+        impressions: NDArray[np.float64],
+        segment: Segment,
+        draft: Ledger | None = None,
+    ) -> None: ...
+    def check_room(self, segments: Iterable[Segment]) -> None: ...
+
+def standings(
+    ledger: Ledger, segment: Segment
+) -> Iterator[tuple[list[Item], NDArray[np.void]]]: ...
+def spread_rewards(
+    ledger: Ledger, item: Item, segment: Segment
+) -> tuple[list[float], list[float]]: ...
+def is_dropped(ledger: Ledger, item: Item) -> bool: ...

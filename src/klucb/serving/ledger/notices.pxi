@@ -1,0 +1,35 @@
+# The latest deletions, or resets. They void late changes, even of an item that is not there.
+
+from collections import OrderedDict
+
+cdef enum:
+    REMEMBERED = 4096
+
+
+@cython.final
+@cython.internal
+cdef class Notices:
+    def __cinit__(self):
+        self.recent, self.unconfirmed = OrderedDict(), {}
+
+    cdef double time_of(self, object item) except -1:
+        """The time of the item's latest notice, or 0."""
+        if not (self.recent or self.unconfirmed):
+            return 0
+        return max(self.recent.get(item, 0.0), self.unconfirmed.get(item, 0.0))
+
+    cdef double latest(self, object item) except -1:
+        """The same, allowing for a notice that has been forgotten."""
+        return max(self.time_of(item), self.horizon)
+
+    cdef int note(self, object item, double time, bint is_stored) except -1:
+        if not is_stored:
+            self.unconfirmed[item] = max(self.unconfirmed.get(item, 0.0), time)
+            return 0
+        if self.unconfirmed and self.unconfirmed.get(item, time + 1) <= time:
+            del self.unconfirmed[item]
+            self.unconfirmed = self.unconfirmed or {}  # an emptied dict keeps its memory
+        self.recent[item] = max(self.recent.pop(item, 0.0), time)
+        if len(self.recent) > REMEMBERED:
+            self.horizon = max(self.horizon, self.recent.popitem(False)[1])
+        return 0

@@ -1,0 +1,152 @@
+# What a record does to the ledger. Workers that apply the same records reach the same totals.
+#
+# An item's life and epoch only ever rise, and a record counts if it has the latest of each. So a
+# deletion or a reset may take effect here before the store lists it, with the same end.
+
+from klucb.serving.items cimport Key
+
+cdef enum:
+    LEAST_GRACE = 60  # seconds for which a claim can be on its way after its window
+    LAPSE = 7 * 24 * 3600  # seconds until a window that no worker declares is given up
+
+
+cdef int apply_records(LedgerWorker self, bytes body, double time, int parts) except -1:
+    """Count records, whose amounts are as of this time, as STORED, or as SETTLED, or both."""
+    cdef const char* at = body
+    cdef const char* end = at + len(body)
+    cdef Record record
+    self.ledger.growth(now(self.ledger))  # if the origin is to move, then before any record
+    cdef double weight = self.ledger.growth(min(time, now(self.ledger)))
+    while at < end:
+        at = records.read(at, end, &record)
+        apply_record(self, &record, weight, parts)
+    return 0
+
+
+cdef int apply_record(LedgerWorker self, const Record* record, double weight, int parts) except -1:
+    cdef Ledger ledger = self.ledger
+    item = decode(record.item)
+    if record.status == DELETED:
+        return delete_item(self, item, record.epoch, True)
+    if record.status == RESET:
+        return reset_item(self, item, record.epoch, True)
+    if record.reborn:
+        delete_item(self, item, record.life, True)
+    if record.claim and parts & STORED:
+        if not self.spent.add(record.time, record.serial, record.lasting):
+            parts &= ~STORED
+    cdef Py_ssize_t arm = arm_of(ledger, item)
+    cdef bint counts = is_alive(self, record, item, arm)
+    if not counts:
+        parts &= ~STORED
+    if parts & STORED and (arm == NONE or ledger.entries[arm].standing != CONFIRMED):
+        arm = confirm(self, item, arm, record.life)
+    if arm == NONE or not parts:
+        return 0
+
+    cdef Entry* entry = &ledger.entries[arm]
+    if parts & STORED:
+        advance(ledger, arm, record.epoch)
+        entry.shown = max(entry.shown, record.shown)
+    counts = counts and record.epoch == entry.epoch
+    if record.claim:
+        return credit_claim(ledger, arm, record, counts, parts)
+    cdef Amount amount = Amount(0, 0)
+    if counts:
+        amount = Amount(weight * record.amount.count, weight * record.amount.total)
+    cdef int segment = segment_of(ledger, record.segment)
+    if record.tally:
+        return ledger.count(arm, segment, record.number, amount, parts)
+    if record.status:
+        ledger.restate(arm, record.status, parts)
+    else:
+        parts &= ~SETTLED  # one that only names its item was never pending
+    return ledger.add(ledger.cell_of(arm, segment, record.number), amount, parts)
+
+
+cdef bint is_alive(LedgerWorker self, const Record* record, item, Py_ssize_t arm) except -1:
+    """Whether a record was made since its item's last deletion."""
+    if arm != NONE and self.ledger.entries[arm].standing == CONFIRMED:
+        if record.life == self.ledger.entries[arm].life:
+            return True
+    elif record.life >= self.deletions.latest(item):
+        return True
+    # Workers that add an item at the same time can give it different lives.
+    return record.new and record.life >= self.deletions.time_of(item)
+
+
+cdef inline int segment_of(Ledger ledger, Key key) except -1:
+    return 0 if key.data == NULL else ledger.segment_of(decode(key))
+
+
+cdef int credit_claim(
+    Ledger ledger, Py_ssize_t arm, const Record* claim, bint counts, int parts
+) except -1:
+    """Count a claim's reward, which decays from the time of its impression."""
+    cdef int segment = segment_of(ledger, claim.segment)
+    cdef double weight = ledger.growth(min(claim.time, now(ledger))) if counts else 0
+    return ledger.credit(arm, segment, claim.number == SCORED, claim.amount.total, weight, parts)
+
+
+cdef Py_ssize_t new_arm(LedgerWorker self, item) except -1:
+    """Give an item an arm, in the life and the epoch that it has if it is added now."""
+    cdef Py_ssize_t arm = self.ledger.enrol(item)
+    begin_life(self, item, &self.ledger.entries[arm])
+    return arm
+
+
+cdef int begin_life(LedgerWorker self, item, Entry* entry) except -1:
+    entry.life, entry.epoch = self.deletions.latest(item), self.resets.time_of(item)
+    entry.reborn = 0 < entry.life == self.deletions.time_of(item)
+    return 0
+
+
+cdef Py_ssize_t confirm(LedgerWorker self, item, Py_ssize_t arm, double life) except -1:
+    """The store lists an item. The first record of it there says which life this is."""
+    cdef Ledger ledger = self.ledger
+    if arm != NONE and ledger.entries[arm].standing == DOUBTED:
+        if life > ledger.entries[arm].life:
+            ledger.delete(arm)
+            arm = NONE
+        else:
+            ledger.clear(arm, STORED)
+            ledger.restate(arm, UNSTATED, STORED)
+    if arm == NONE:
+        arm = new_arm(self, item)
+    ledger.entries[arm].life, ledger.entries[arm].standing = life, CONFIRMED
+    return arm
+
+
+cdef int delete_item(LedgerWorker self, item, double time, bint is_stored) except -1:
+    cdef Py_ssize_t arm = arm_of(self.ledger, item)
+    if arm != NONE and self.ledger.entries[arm].life < time:
+        self.ledger.delete(arm)
+    return self.deletions.note(item, time, is_stored)
+
+
+cdef int reset_item(LedgerWorker self, item, double time, bint is_stored) except -1:
+    cdef Py_ssize_t arm = arm_of(self.ledger, item)
+    if arm != NONE:
+        advance(self.ledger, arm, time)
+    return self.resets.note(item, time, is_stored)
+
+
+cdef inline int advance(Ledger ledger, Py_ssize_t arm, double epoch) except -1:
+    """Move an item on to this epoch, if that is a later one."""
+    if epoch <= ledger.entries[arm].epoch:
+        return 0
+    ledger.entries[arm].epoch = epoch
+    return ledger.clear(arm, STORED | PENDING)
+
+
+cdef int expire(LedgerWorker self, double time, double window) except -1:
+    """Forget the tokens that had expired at the sweep before.
+
+    After an outage, the claims that waited for the store thus have the grace to arrive in.
+    """
+    if window >= self.longest_window or time > self.declared + LAPSE:
+        self.longest_window, self.declared = window, time
+    if time >= self.swept + max(self.longest_window / 4, LEAST_GRACE):
+        self.spent.forget(self.swept - self.longest_window)
+        self.swept = time
+    return 0

@@ -1,0 +1,1 @@
+"""Carries workers' events through a store's log. It never looks inside an event."""

@@ -1,0 +1,230 @@
+"""A worker's events on their way to the store, and those that it has adopted from the dead.
+
+They go in batches, which take effect whole and once however often they are sent. A batch stays in
+its journal until it has been read back from the store's log.
+"""
+
+import hashlib
+import itertools
+import json
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from klucb.serving.stores.backend import MOST_BYTES
+from klucb.serving.sync import pages
+from klucb.serving.sync.folder import Folder
+from klucb.serving.sync.journal import Block, Label, Seal, block_size
+from klucb.serving.sync.pages import Kind, Page
+from klucb.serving.sync.reader import Reader
+from klucb.serving.worker.native import events_in
+from klucb.serving.worker.turns import pause
+
+BATCH_NUMBERS = itertools.count()
+
+
+def new_id() -> int:
+    """Drawn as late as can be: processes that resume from one memory image must differ."""
+    return 1 + secrets.randbits(62)
+
+
+def label_of(name: str) -> bytes:
+    return _hash(name)[:12]
+
+
+def _hash(value: object) -> bytes:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
+
+
+@dataclass(eq=False)
+class Batch:
+    blocks: list[Block]
+    bodies: list[tuple[bytes, float]]  # each with its time
+    changes: int = 0
+    has_key: bool = False  # as its first body
+    is_adopted: bool = False
+    id: int = 0
+    tried: int = 0  # the store's time when it was first sent
+    sent: int = 0  # of the bodies; the store has acknowledged these
+
+
+def _bodies(blocks: list[Block]) -> list[tuple[bytes, float]]:
+    return [(events_in(block.view, block.tag), block.time) for block in blocks]
+
+
+class Sender:
+    """`lose` is told of events that have to be given up."""
+
+    def __init__(
+        self, name: str, settings: dict[str, Any], reader: Reader, lose: Callable[[str], None]
+    ) -> None:
+        self.worker, self.reader, self.lose = reader.worker, reader, lose
+        self.label = Label(label_of(name), _hash(settings)[:4], int(time.time() * 1e6), 0, 0)
+        self.folder: Callable[[], Folder | None] = lambda: None
+        self.expected = 0  # bytes in the next batch
+        self.begin()
+        if outbox := self.worker.outbox:
+            outbox.allocate = self._allocate
+
+    def begin(self) -> None:
+        """Start empty, as in a new process."""
+        self.batches: list[Batch] = []  # that have yet to come back, oldest first
+        self.orphans: list[Block] = []  # to be adopted once the log has been read
+        self.flying: list[Batch] = []  # one for each page whose fate is unknown
+        self.done: list[int] = []  # batches to retire
+        self.witness: Batch | None = None  # its last, kept open to show if the store loses it
+        self.reader.pending = set()
+
+    @property
+    def unsent(self) -> int:
+        """The number of changes that the store has not acknowledged."""
+        outbox = self.worker.outbox
+        waiting = sum(batch.changes for batch in self.batches if batch.sent < len(batch.bodies))
+        return waiting + (outbox.changes if outbox else 0)
+
+    def _allocate(self, room: int, stamp: float, place: int) -> Block:
+        if place == 0:
+            self.label = self.label._replace(batch=next(BATCH_NUMBERS))
+        size = block_size(max(room, self.expected, 900 << min(place, 6)))
+        if folder := self.folder():
+            return folder.allocate(size, stamp, self.label._replace(place=place))
+        return Block.in_memory(size, stamp)
+
+    def seal(self, even_empty: bool = False) -> None:
+        """Make a batch of all that is in the outbox."""
+        with self.worker.lock:
+            blocks, changes = self.worker.outbox.take() if self.worker.outbox else ([], 0)
+            if blocks or even_empty:
+                bodies = _bodies(blocks) or [(b"", 0.0)]
+                self.batches.append(batch := Batch(blocks, bodies, changes, id=new_id()))
+                self.reader.pending.add(batch.id)
+                self.expected = sum(len(body) for body, _ in bodies) * 3 // 2
+
+    def post(self, key: str, blocks: list[Block]) -> int:
+        """Add a batch that counts only if its key is new. Gives its id."""
+        bodies = [(key.encode(errors="surrogatepass"), 0.0), *_bodies(blocks)]
+        self.batches.append(batch := Batch([], bodies, 1, has_key=True, id=new_id()))
+        return batch.id
+
+    def adopt(self, deleted: int) -> None:
+        """Make batches of the orphans, given the time of the name's last deletion."""
+        orphans, self.orphans = self.orphans, []
+        orphans.sort(key=lambda block: (id(block.journal), block.label.batch))
+        for _, group in itertools.groupby(orphans, lambda b: (b.journal, b.label.batch)):
+            blocks = sorted(group, key=lambda block: block.label.place)
+            try:
+                if blocks[0].label.since >= deleted:
+                    self.batches.append(self._revive(blocks))
+                    continue
+            except (ValueError, TypeError) as error:
+                self.lose(f"part of a dead worker's journal had to be dropped: {error}")
+            for block in blocks:
+                block.free()
+
+    def _revive(self, blocks: list[Block]) -> Batch:
+        if blocks[0].label.settings != self.label.settings:
+            raise ValueError("its settings were not the store's")
+        seal = max((block.seal for block in blocks), key=lambda seal: seal.id)
+        count = max(seal.blocks, blocks[-1].label.place + 1)
+        if count > 1 << 20 or not all(0 <= block.time < 1e12 for block in blocks):
+            raise ValueError("a block's head is damaged")
+        # The store may have some of its pages. Those that were only in memory leave empty places.
+        bodies = [(b"", 0.0)] * count
+        for block, body in zip(blocks, _bodies(blocks), strict=True):
+            self.worker.check(body[0])
+            bodies[block.label.place] = body
+        tried = seal.tried if seal.id else 0
+        return Batch(blocks, bodies, is_adopted=True, id=seal.id or new_id(), tried=tried)
+
+    def disown(self) -> None:
+        """Leave the adopted batches that are still here in their journals."""
+        self.batches, self.orphans = [b for b in self.batches if not b.is_adopted], []
+
+    def discard(self) -> None:
+        self.seal()
+        for block in itertools.chain(self.orphans, *(batch.blocks for batch in self.batches)):
+            block.free()
+        self.begin()
+
+    def review(self, is_level: bool) -> bool:
+        """Let go of the batches that the log has. Gives whether it lacks one that it had taken.
+
+        Only a reader that is level with the log can tell what must be sent again.
+        """
+        reader, lacks = self.reader, False
+        for batch in self.batches.copy():
+            if reader.has(batch.id):
+                self._settle(batch)
+            elif is_level and 0 < batch.tried <= reader.abandoned:
+                self.lose("a batch has waited too long to tell whether the store has it")
+                self._settle(batch)
+            elif is_level and batch.sent == len(batch.bodies):
+                batch.sent, lacks = 0, True
+        if is_level:
+            self.flying = []
+        return lacks
+
+    def _settle(self, batch: Batch) -> None:
+        self.batches.remove(batch)
+        if batch.id in self.reader.pending:  # it has come back inside a snapshot
+            self.reader.pending.remove(batch.id)
+            self.reader.apply(batch.bodies, False, True)
+        for block in batch.blocks:
+            block.free()
+        batch.blocks, batch.bodies = [], []
+        if batch.is_adopted:
+            self.done.append(batch.id)
+        else:
+            self.retire_witness()
+            self.witness = batch
+
+    def retire_witness(self) -> None:
+        if self.witness:
+            self.done.append(self.witness.id)
+        self.witness = None
+
+    def check_witness(self) -> None:
+        """After a load: the store must still have this worker's last batch."""
+        witness, reader = self.witness, self.reader
+        if witness and not reader.has(witness.id) and witness.tried > reader.abandoned:
+            self.witness = None
+            self.lose("the store has lost changes of this worker's, and has moved on too far")
+
+    def pages(self, seen: int, signer: int, retiring: bool) -> list[bytes]:
+        """The next pages to send. If `retiring`, the list of batches to retire may go alone."""
+        if self.flying:
+            return []
+        worker, packed, size = self.worker, list[bytes](), 0
+        head = Page(0, 0, 0, True, seen, worker.clock.now(), 0, worker.window, signer)
+        for batch, page, body in self._unsent_pages(head):
+            packed.append(pages.pack(page._replace(retired=() if packed else self.done), body))
+            self.flying.append(batch)
+            pause()
+            if (size := size + len(body)) >= MOST_BYTES:
+                break
+        if retiring and self.done and not packed:
+            packed.append(pages.pack(head._replace(retired=self.done), b""))
+        if packed and (folder := self.folder()):
+            folder.save()
+        return packed
+
+    def _unsent_pages(self, head: Page) -> Iterator[tuple[Batch, Page, bytes]]:
+        for batch in self.batches.copy():
+            count = len(batch.bodies)
+            batch.tried = batch.tried or head.seen
+            if batch.sent == 0:
+                for block in batch.blocks:
+                    block.write_seal(Seal(block.time, count, batch.tried, batch.id))
+            for place in range(batch.sent, count):
+                kind = Kind.KEY if batch.has_key and place == 0 else Kind.EVENTS
+                body, stamp = batch.bodies[place]
+                page = head._replace(kind=kind, batch=batch.id, place=place, stamp=stamp)
+                yield batch, page._replace(is_last=place == count - 1), body
+
+    def acknowledge(self, count: int) -> None:
+        """The store has taken this many of those pages."""
+        for batch in self.flying[:count]:
+            batch.sent += 1
+        self.flying, self.done = [], []

@@ -1,0 +1,1 @@
+"""What every request needs, whatever it serves: a lock, a clock, tokens and an outbox."""
