@@ -7,7 +7,6 @@ from klucb.serving.worker.native cimport Worker
 
 
 @cython.final
-@cython.internal
 cdef class Notices:
     cdef object recent  # their times, by item, oldest first
     cdef dict unconfirmed  # those that the store has yet to list
@@ -19,7 +18,6 @@ cdef class Notices:
 
 
 @cython.final
-@cython.internal
 cdef class Spent:
     cdef dict spans  # the serial numbers in each span of time, by its number
     cdef list oldest  # a heap of the numbers of the spans that can expire

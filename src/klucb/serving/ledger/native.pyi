@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Iterator
+from typing import final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,12 @@ from klucb.serving.worker.native import Clock, Outbox, Worker
 
 MOST_WAITING: int
 ROW: np.dtype[np.void]
+
+@final
+class Notices: ...
+
+@final
+class Spent: ...
 
 @disjoint_base
 class LedgerWorker(Worker):

@@ -7,7 +7,6 @@ cdef enum:
 
 
 @cython.final
-@cython.internal
 cdef class Notices:
     def __cinit__(self):
         self.recent, self.unconfirmed = OrderedDict(), {}

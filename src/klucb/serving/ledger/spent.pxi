@@ -43,7 +43,6 @@ cdef bint file_under(Spent self, object number, uint64_t serial) except -1:
 
 
 @cython.final
-@cython.internal
 cdef class Spent:
     def __cinit__(self):
         self.spans, self.oldest = {}, []
