@@ -16,7 +16,8 @@ ROW: np.dtype[np.void]
 class Notices: ...
 
 @final
-class Spent: ...
+class Spent:
+    def runs(self) -> Iterator[bytes]: ...
 
 @disjoint_base
 class LedgerWorker(Worker):
