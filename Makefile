@@ -42,9 +42,7 @@ clean:
 	$(BIN)/python -m pip install --quiet 'pip>=25.1'
 	@touch $@
 
-# Cython misses some of the .pxd files that a module depends on.
 .venv/klucb.done: $(NATIVE) setup.py pyproject.toml | .venv/pip.done
-	$(if $(filter %.pxd,$?),rm -rf build/cython)
 	$(BIN)/pip install --quiet --editable '.[plot]'
 	@touch $@
 

@@ -1,6 +1,8 @@
 """Builds the Cython extensions. The metadata is in pyproject.toml."""
 
+import hashlib
 import os
+import shutil
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -64,6 +66,11 @@ class BuildExtensions(build_ext):
     def run(self) -> None:
         if self.inplace:  # numba finds klucb through the entry point in its metadata
             self.run_command("egg_info")
+        for folder in "src", self.build_lib:  # an extension must not outlive its source
+            for path in Path(folder).rglob(f"*{sysconfig.get_config_var('EXT_SUFFIX')}"):
+                source = path.relative_to(folder).with_name(path.name.split(".")[0] + ".pyx")
+                if not Path("src", source).exists():
+                    path.unlink()
         super().run()
 
     def accepts(self, tuning: dict[str, list[str]]) -> bool:
@@ -105,6 +112,19 @@ def extension(source: Path) -> Extension:
     )
 
 
+def folder_for_c() -> str:
+    """A folder that changes with every declaration and with this file, and replaces the last.
+
+    Cython misses some of the files that a module depends on, and would keep stale code.
+    """
+    paths = [*Path("src").rglob("*.pxd"), *Path("src").rglob("*.h"), Path("setup.py")]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths)))
+    folder = Path("build", "cython", digest.hexdigest()[:12])
+    for other in set(folder.parent.glob("*")) - {folder}:
+        shutil.rmtree(other, ignore_errors=True)
+    return str(folder)
+
+
 if __name__ == "__main__":  # Cython's worker processes may import this file
     sources = [path for path in sorted(Path("src").rglob("*.pyx")) if X86 or "avx" not in path.stem]
     setup(
@@ -112,7 +132,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
         ext_modules=cythonize(
             [extension(source) for source in sources],
             include_path=["src"],
-            build_dir="build/cython",
+            build_dir=folder_for_c(),
             nthreads=os.cpu_count(),
             compiler_directives={
                 "language_level": 3,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from klucb import kullback
 from klucb._core import Bounded, Family, Parametric
 from klucb._version import __version__
+from klucb.arms import Discount, Prior, Restart, Window
 from klucb.empirical.sample import Empirical
 from klucb.families import (
     Bernoulli,
@@ -17,30 +18,30 @@ from klucb.families import (
     Poisson,
 )
 from klucb.kernels.dispatch import SIMD
-from klucb.policies import IMED, KLUCB, MED, NPTS, Policy, Thompson
+from klucb.policies import (
+    IMED,
+    KLUCB,
+    MED,
+    NPTS,
+    IndexPolicy,
+    Policy,
+    PooledKLUCB,
+    Thompson,
+    TopTwo,
+)
 
 if TYPE_CHECKING:
-    from klucb.arms.forgetting import Discount, Restart, Window
-    from klucb.arms.prior import Prior
     from klucb.inference.logs import compare
     from klucb.inference.native import evaluate
     from klucb.inference.report import Report
-    from klucb.policies.index_policy import IndexPolicy
-    from klucb.policies.pooled import PooledKLUCB
-    from klucb.policies.top_two import TopTwo
     from klucb.serving import Experiment, Impression, Recommender, Store
     from klucb.simulation import Bandit, Result, Trace, simulate, trace
 else:
     # Most programs use few of these, so each module is imported on first use.
     _MODULES = {
-        "arms.forgetting": ["Discount", "Restart", "Window"],
-        "arms.prior": ["Prior"],
         "inference.logs": ["compare"],
         "inference.native": ["evaluate"],
         "inference.report": ["Report"],
-        "policies.index_policy": ["IndexPolicy"],
-        "policies.pooled": ["PooledKLUCB"],
-        "policies.top_two": ["TopTwo"],
         "serving": ["Experiment", "Impression", "Recommender", "Store"],
         "simulation": ["Bandit", "Result", "Trace", "simulate", "trace"],
     }

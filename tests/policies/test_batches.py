@@ -60,7 +60,7 @@ def played(kind, n_arms):
     [
         (Thompson, 1000, lambda policy: policy.select_many(10**8)),
         (Thompson, 20, lambda policy: policy.select_many(10**8)),
-        (Thompson, 10**5, lambda policy: policy.rank(10**5)),
+        (MED, 10**5, lambda policy: policy.rank(10**5)),
         (MED, 10**5, lambda policy: policy.rank(10**5, range(10**5))),
         (MED, 10**5, lambda policy: policy.select_many(10**8)),
         (NPTS, 1000, lambda policy: policy.select_many(10**7)),

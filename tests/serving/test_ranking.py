@@ -3,6 +3,7 @@
 import runpy
 import threading
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -91,6 +92,64 @@ def test_the_default_ranks_as_the_policy_does(family, n):
     recommender.learn(range(n), means * counts, counts)
     policy.update_many(range(n), means, counts)
     assert [shown.item for shown in recommender.recommend(n)] == list(np.argsort(-policy.indices()))
+
+
+@pytest.mark.parametrize("family", [Bernoulli(), Poisson(), Bounded(0, 1)], ids=repr)
+@pytest.mark.parametrize("offered", [2, 10, 40])
+def test_among_candidates_the_default_ranks_as_the_policy_does(family, offered):
+    for seed in range(30):
+        rng, policy = np.random.default_rng(seed), PooledKLUCB(60, family)
+        counts = rng.uniform(1, 1000, 60)
+        clicks, candidates = counts * rng.beta(2, 50, 60), rng.permutation(60)[:offered]
+        recommender = make((), PooledKLUCB(family=family))
+        recommender.learn(range(60), clicks, counts)
+        policy.update_many([*range(60)] * 2, [1] * 60 + [0] * 60, [*clicks, *(counts - clicks)])
+        shown = [each.item for each in recommender.recommend(offered, candidates)]
+        assert shown == policy.rank(offered, candidates).tolist()
+        assert shown == candidates[np.argsort(-policy.indices(candidates))].tolist()
+
+
+@pytest.mark.parametrize(
+    ("rule", "offers"),
+    [
+        (PooledKLUCB, True),
+        (partial(KLUCB, prior="fit"), False),  # a recommender's t counts only the candidates
+        (partial(KLUCB, exploration="plus"), False),
+        (partial(IMED, prior="fit"), True),
+        (partial(MED, prior=Prior(0.1, 5)), True),
+        (partial(Thompson, prior="fit"), True),
+    ],
+)
+@pytest.mark.parametrize("k", [1, 3])
+def test_a_recommender_serves_what_its_policy_plays(rule, offers, k):
+    rng, policy = np.random.default_rng(0), rule(50, rng=1)
+    recommender, rates = make(range(50), rule(rng=1)), rng.beta(2, 20, 50)
+    for step, chance in enumerate(rng.random(5000)):
+        candidates = rng.permutation(50)[: 1 + step % 31] if offers and step % 3 == 0 else None
+        slate = recommender.recommend(k, candidates)
+        assert [shown.item for shown in slate] == policy.rank(k, candidates).tolist()
+        for shown in slate:
+            policy.update(shown.item, chance < rates[shown.item])
+            if chance < rates[shown.item]:
+                recommender.reward(shown.token)
+
+
+@every_policy
+def test_a_long_slate_follows_scores_of_any_size(policy):
+    scores = np.random.default_rng(0).permutation(300).astype(float)
+    shown = [each.item for each in make((), policy).recommend(300, range(300), scores=scores)]
+    assert sorted(shown) == list(range(300))
+    assert scores[shown[-1]] == 0
+    assert np.corrcoef(scores[shown], range(300))[0, 1] < -0.5
+    if isinstance(policy, PooledKLUCB):
+        assert shown == np.argsort(-scores).tolist()
+
+
+def test_a_score_of_zero_comes_last_under_a_floor():
+    recommender = make((), MED(floor=0.1, rng=0))
+    for _ in range(500):
+        slate = recommender.recommend(3, ["a", "b", "c"], scores=[0, 0.1, 0.2])
+        assert (slate[2].item, slate[2].propensity) == ("a", 1)
 
 
 def test_ties_break_evenly_and_by_the_templates_seed():

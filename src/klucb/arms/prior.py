@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from klucb._inputs import checked_number
+from klucb._input.native import checked_number
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,8 @@
 
 from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t
-from libc.string cimport memset
 
+from klucb._memory cimport release, reserve
 from klucb.formulas.elementary cimport clamp
 
 cdef enum:
@@ -21,6 +21,7 @@ cdef enum Flag:
     DISABLED = 8  # unavailable until further notice
     DELISTED = 16  # it is not on the roster
     VIRTUAL = 32  # it carries virtual pulls, which will be taken back
+    OUTDATED = 64  # its observations have changed, and it has yet to be smoothed again
 
 
 cdef struct Arm:
@@ -32,12 +33,12 @@ cdef struct Arm:
 
 
 # A prior as it stands: `weight` pulls with this mean. The rest is for a fitted one.
-cdef struct Belief:
+cdef struct PriorState:
     double mean
     double weight
+    double shape  # the arms' means spread by 1 over its square root, relative to their mean
     double t  # when it was fitted
     double n_arms
-    double wait  # the pulls, or other changes, to go until the next fit
 
 
 cdef struct Table:
@@ -56,43 +57,10 @@ cdef struct Table:
     Py_ssize_t n_enabled
     Py_ssize_t n_available  # enabled and not masked
     Py_ssize_t n_unplayed
-    Py_ssize_t capacity
     int* roster  # the enabled arms, and those disabled since it was last pruned
     Py_ssize_t n_listed
     uint32_t stamp
-    Belief belief  # what the counts include of a prior
-
-
-cdef void* resized(void* memory, size_t size) except NULL nogil
-cdef int out_of_memory() except -1 nogil
-
-cdef int reserve(Table* table, Py_ssize_t n_arms) except -1 nogil
-cdef void grow(Table* table, Py_ssize_t n_arms) noexcept nogil
-cdef void release(Table* table) noexcept nogil
-cdef void assign(Table* table, Py_ssize_t arm, double count, double total) noexcept nogil
-cdef void enable(Table* table, Py_ssize_t arm, bint enabled) noexcept nogil
-cdef void clear_touched(Table* table) noexcept nogil
-cdef Py_ssize_t list_available(Table* table, int* arms) noexcept nogil
-cdef Py_ssize_t list_distinct(
-    Table* table, const Py_ssize_t* candidates, Py_ssize_t n, int* arms
-) noexcept nogil
-
-
-cdef inline int checked(int status) except -1 nogil:
-    """For a function that gives -1 when memory runs out."""
-    return out_of_memory() if status < 0 else 0
-
-
-cdef inline int extend(
-    void** array, Py_ssize_t* capacity, Py_ssize_t size, size_t width
-) except -1 nogil:
-    """Make an array hold at least `size` elements. New ones are zero."""
-    if size > capacity[0]:
-        size = max(size, capacity[0] + capacity[0] // 2)
-        array[0] = resized(array[0], size * width)
-        memset(<char*>array[0] + capacity[0] * width, 0, (size - capacity[0]) * width)
-        capacity[0] = size
-    return 0
+    PriorState prior  # what the counts include of a prior
 
 
 cdef inline double count_of(const Table* table, Py_ssize_t arm) noexcept nogil:
@@ -157,3 +125,128 @@ cdef inline double best_mean(const Table* table, const int* arms, Py_ssize_t n) 
     for i in range(n):
         best = max(best, table.arms[arms[i]].mean)
     return best
+
+
+cdef inline void set_arm(Table* table, Py_ssize_t arm, double count, double total) noexcept nogil:
+    """Replace an arm's count and total. This leaves t alone."""
+    cdef Arm* entry = &table.arms[arm]
+    table.n_unplayed += (count == 0) - (entry.count == 0)
+    entry.count, entry.total = count * table.inflation, total * table.inflation
+    entry.mean = clamp(total / count, table.low, table.high) if count > 0 else INFINITY
+    touch(table, arm, CHANGED)
+
+
+cdef inline void assign(Table* table, Py_ssize_t arm, double count, double total) noexcept nogil:
+    """Replace an arm's count and total, and move t by as much."""
+    cdef double before = table.pulls, change = count - count_of(table, arm)
+    set_arm(table, arm, count, total)
+    # When t falls a search starts afresh, so a count that shrinks by rounding leaves t alone.
+    if change > 0 or change < -1e-12 * count:
+        table.pulls = max(before + change, 0.0)
+    if before > 1e6 * (1 + table.pulls):  # the subtraction has cancelled too many digits
+        table.pulls = 0
+        for arm in range(table.n_arms):
+            table.pulls += count_of(table, arm)
+
+
+cdef inline int reserve_arms(Table* table, Py_ssize_t n_arms) except -1 nogil:
+    reserve(&table.arms, n_arms)
+    reserve(&table.touched, n_arms + 1)
+    return reserve(&table.roster, n_arms)
+
+
+cdef inline void release_arms(Table* table) noexcept nogil:
+    release(table.arms)
+    release(table.touched)
+    release(table.roster)
+
+
+cdef inline void drop_arms(Table* table) noexcept nogil:
+    """Have no arms, but keep the room for them."""
+    table.n_arms = table.n_enabled = table.n_available = table.n_unplayed = 0
+    table.n_listed = table.n_touched = 0
+    table.all_touched = True
+
+
+cdef inline void add_arms(Table* table, Py_ssize_t n_arms) noexcept nogil:
+    """Add unplayed arms, up to this many. There must be room."""
+    cdef Py_ssize_t i, added = max(n_arms - table.n_arms, 0)
+    for i in range(added):
+        table.arms[table.n_arms + i] = Arm(0, 0, INFINITY, 0, CHANGED)
+        table.roster[table.n_listed + i] = <int>(table.n_arms + i)
+        table.touched[table.n_touched + i] = <int>(table.n_arms + i)
+    table.n_arms += added
+    table.n_enabled += added
+    table.n_available += added
+    table.n_unplayed += added
+    table.n_listed += added
+    table.n_touched += added
+
+
+cdef inline void enable(Table* table, Py_ssize_t arm, bint enabled) noexcept nogil:
+    if is_enabled(table, arm) == (enabled != 0):
+        return
+    table.n_enabled += 1 if enabled else -1
+    set_flag(table, arm, DISABLED, not enabled)
+    if table.arms[arm].flags & DELISTED:
+        table.arms[arm].flags &= ~DELISTED
+        table.roster[table.n_listed] = <int>arm
+        table.n_listed += 1
+
+
+cdef inline void clear_touched(Table* table) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(table.n_touched):
+        table.arms[table.touched[i]].flags &= ~(CHANGED | MOVED)
+    table.n_touched, table.all_touched = 0, False
+
+
+cdef inline void prune_roster(Table* table) noexcept nogil:
+    cdef Py_ssize_t i, listed = 0
+    for i in range(table.n_listed):
+        if is_enabled(table, table.roster[i]):
+            table.roster[listed] = table.roster[i]
+            listed += 1
+        else:
+            table.arms[table.roster[i]].flags |= DELISTED
+    table.n_listed = listed
+
+
+cdef inline Py_ssize_t list_available(Table* table, int* arms) noexcept nogil:
+    """Write the available arms, and give their number."""
+    cdef Py_ssize_t i, size = 0
+    cdef int arm
+    if table.n_available == table.n_arms:
+        for arm in range(<int>table.n_arms):
+            arms[arm] = arm
+        return table.n_arms
+    if table.n_listed > table.n_enabled:
+        prune_roster(table)
+    cdef const int* roster = table.roster
+    for i in range(table.n_listed):
+        arm = roster[i]
+        arms[size] = arm
+        size += is_available(table, arm)
+    return size
+
+
+cdef inline Py_ssize_t list_distinct(
+    Table* table, const Py_ssize_t* candidates, Py_ssize_t n, int* arms
+) noexcept nogil:
+    """Write the candidates, less repeats and unavailable ones, and give their number."""
+    cdef Py_ssize_t i, size = 0
+    cdef Arm* entry
+    table.stamp += 1
+    if table.stamp == 0:
+        for i in range(table.n_arms):
+            table.arms[i].stamp = 0
+        table.stamp = 1
+    cdef uint32_t stamp = table.stamp
+    cdef Arm* entries = table.arms
+    for i in range(n):
+        entry = &entries[candidates[i]]
+        if entry.stamp != stamp and not entry.flags & (MASKED | DISABLED):
+            arms[size] = <int>candidates[i]
+            size += 1
+        entry.stamp = stamp
+    return size

@@ -13,11 +13,9 @@ import numpy as np
 
 from klucb import families
 from klucb._core import Bounded, Family, Parametric
-from klucb.arms.forgetting import Discount, Restart, Window
+from klucb.arms import Discount, Restart, Window
 from klucb.cli import columns
-from klucb.policies import IMED, KLUCB, MED, NPTS, Policy, Thompson
-from klucb.policies.pooled import PooledKLUCB
-from klucb.policies.top_two import TopTwo
+from klucb.policies import IMED, KLUCB, MED, NPTS, Policy, PooledKLUCB, Thompson, TopTwo
 from klucb.simulation import Bandit, Result, simulate
 
 if TYPE_CHECKING:

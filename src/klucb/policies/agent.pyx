@@ -1,52 +1,72 @@
-"""A policy as serving and the simulator see it: the interface, and what each call promises."""
+"""A policy as the simulator and serving see it: the interface, and what each call promises."""
 
 import numpy as np
 
 
+cdef class Ranker:
+    """It reads two `Columns`, and must be told of every change to them."""
+
+    cdef int restate(self, Py_ssize_t arm, bint enabled) except -1:
+        """Add an arm, or change whether it may be chosen. A disabled arm counts for nothing."""
+        raise NotImplementedError
+
+    cdef int changed(self, Py_ssize_t arm, int segment, bint scored, double pulls) except -1:
+        """The arm's row has new amounts, and its count has moved by so many pulls."""
+        raise NotImplementedError
+
+    cdef void rescale(self, double factor) noexcept:
+        """The columns have multiplied all their amounts by this, and divided their scale by it."""
+
+    cdef void expire(self) noexcept:
+        """Any row may have changed. They are all read again, in slices."""
+
+    cdef bint work(self) except -1:
+        """Do one slice of the maintenance that is due. Tells whether there may be more."""
+        return False
+
+    cdef Py_ssize_t rank(self, const Request* request, Py_ssize_t k, Slate slate) except -1:
+        """Write up to k distinct enabled arms, best first, and give their number."""
+        raise NotImplementedError
+
+    cdef int explain(self, const Request* request, double* estimates, double* indices) except -1:
+        """Write each candidate's mean as the rule sees it, and the number that it ranks by.
+
+        They go to the candidate's first place, or with no candidates to the arm's number. Other
+        places are left alone, and so are those of a score or a value of 0. An unplayed arm has
+        NaN and inf. The largest index wins. For `MED` it is the chance of coming first, and for
+        another rule that draws at random it is the estimate times the value.
+        """
+        raise NotImplementedError
+
+
 cdef class Agent:
     cdef Py_ssize_t size(self) noexcept nogil:
-        """The number of arms, enabled or not."""
-        return 0
-
-    cdef Agent blank(self):
-        """The same rule, family, prior and forgetting, with no arms. Give it a stream."""
-        raise NotImplementedError
-
-    cdef Agent copy(self):
-        """A twin that goes on to make the same choices."""
-        raise NotImplementedError
-
-    cdef Stream stream_for_user(self) except *:
-        """For something made from this template: its stream if seeded, or else a new one."""
-        return self.stream if self.seeded else new_stream(None)
-
-    cdef int reserve(self, Py_ssize_t n_arms) except -1:
-        """Make room for this many arms, so that growing to them copies nothing."""
+        """The number of arms."""
         return 0
 
     cdef int grow(self, Py_ssize_t n_arms) except -1:
         """Add unplayed arms, up to this many."""
         raise NotImplementedError
 
-    cdef void enable(self, Py_ssize_t arm, bint enabled) noexcept nogil:
-        """A disabled arm keeps its history, is never chosen, and costs a choice nothing."""
+    cdef Ranker ranker(self, object shown, object scored):
+        """The same rule and prior, with no arms, on the `Columns` of all pulls and of scored ones.
+
+        It has this agent's stream if that is seeded, and otherwise a new one.
+        """
+        raise NotImplementedError
 
     cdef int record(self, Py_ssize_t arm, double reward, double weight) except -1 nogil:
         """Learn from `weight` pulls that each gave this reward."""
         raise NotImplementedError
 
-    cdef int assign(self, Py_ssize_t arm, double count, double total) except -1 nogil:
-        """Replace an arm's history by rewards of at least 0 with this count and total.
-
-        The mean is clamped to the family's.
-        """
-        raise NotImplementedError
-
-    cdef int assign_atoms(
-        self, Py_ssize_t arm, const double* values, const double* weights, Py_ssize_t n
+    cdef int record_run(
+        self, Py_ssize_t arm, const double* rewards, int64_t n, bint whole
     ) except -1 nogil:
-        """Replace an arm's history by these rewards, of which there may be none."""
-        raise NotImplementedError
+        """Record n rewards of one arm. `whole` says that they are small counts."""
+        cdef int64_t i
+        for i in range(n):
+            self.record(arm, rewards[i], 1)
+        return 0
 
     cdef double time(self) noexcept nogil:
         """The rule's t."""
@@ -55,23 +75,16 @@ cdef class Agent:
     cdef void set_time(self, double t) noexcept nogil:
         """Make the rule's t this, in place of 1 plus the total count. Records add to it."""
 
-    cdef Belief belief(self) noexcept nogil:
-        """The prior as it stands. Its weight is 0 if there is none, or none has been fitted."""
-        return Belief(0, 0, 0, 0, 0)
-
-    cdef void believe(self, Belief belief) noexcept nogil:
-        """Replace the prior of a policy that has one, and stop it from fitting its own."""
-
     cdef double read(self, double* counts, double* means) except -1 nogil:
         """Write each arm's count and mean as the rule sees them, and give t."""
         raise NotImplementedError
 
-    cdef Py_ssize_t answer(self, double confidence) except -2 nogil:
-        """The one contender, or -1 while there are more. Ask with one confidence only."""
+    cdef Py_ssize_t answer(self, double confidence, double tolerance) except -2 nogil:
+        """The arm that is shown to be within `tolerance` of the best, or -1. Always ask alike."""
         raise NotImplementedError
 
     cdef int choose(self) except -1 nogil:
-        """One of the enabled arms, of which there must be one."""
+        """One of the arms, of which there must be one."""
         raise NotImplementedError
 
     cdef Py_ssize_t rank(
@@ -80,8 +93,8 @@ cdef class Agent:
     ) except -1 nogil:
         """Make up to k choices in turn, each among the arms left, and give how many it made.
 
-        They are among the n candidates, less repeats and disabled ones, or with NULL among all
-        enabled arms. `propensities` may be NULL too.
+        They are among the n candidates, less repeats, or with NULL among all arms.
+        `propensities` may be NULL too.
         """
         raise NotImplementedError
 
@@ -89,28 +102,21 @@ cdef class Agent:
         """Pulls to make before any feedback."""
         raise NotImplementedError
 
-    cdef int lead(self, Lead* lead) except -1 nogil:
-        """Choose, and tell for how long the choice stands.
+    cdef int64_t fast_forward(
+        self, Py_ssize_t* arm, const double* rewards, int64_t n, bint whole
+    ) except -1 nogil:
+        """Record a reward of `arm[0]` and choose, up to n > 0 times, until another arm is chosen.
 
-        With one round, only `arm` is set: `record` its reward. With more, follow the lead to its
-        end and call `record_run` before choosing again. If the agent forgets, call `stay` instead.
+        Gives how many rewards it took, and leaves the last choice in `arm[0]`. The choices have the
+        law of this loop, and do not depend on how the rewards are divided among calls.
         """
-        lead.arm, lead.rounds = self.choose(), 1
-        return 0
-
-    cdef void record_run(self, const Lead* lead) noexcept nogil:
-        """Take in the count and total that a lead has reached, at its end or on the way."""
-
-    cdef int64_t stay(self, Lead* lead, const double* rewards, int64_t n) except -1 nogil:
-        """Record up to n > 0 rewards of the lead's arm, for as long as the policy chooses it again.
-
-        Gives how many it took, and leaves the next choice in the lead.
-        """
-        raise NotImplementedError
-
-    cdef int warm_up(self) except -1 nogil:
-        """Do now the work that the next choice would otherwise have to. It draws nothing."""
-        return 0
+        cdef Py_ssize_t pulled = arm[0]
+        cdef int64_t taken = 0
+        while taken < n and arm[0] == pulled:
+            self.record(pulled, rewards[taken], 1)
+            arm[0] = self.choose()
+            taken += 1
+        return taken
 
 
 cdef class HasAgent:

@@ -1,36 +1,26 @@
 """Policies in files (docs/formats.md)."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from klucb._input.native import checked_number, checked_vector
 from klucb._version import check_format
-from klucb.arms.prior import Prior
+from klucb.arms import Discount, Prior, Restart, Window
 from klucb.families import describe, recognise
 from klucb.policies import subclasses
 
 if TYPE_CHECKING:
-    from klucb._files import Arrays, File, Header
+    from klucb._input.files import Arrays, File, Header
 
 FORMAT, VERSION = "klucb policy", 2
+MOST_PULLS = 1e150
 
-# The module of each built-in policy.
-MODULES = {
-    "IMED": "imed",
-    "IndexPolicy": "index_policy",
-    "KLUCB": "klucb",
-    "MED": "med",
-    "NPTS": "npts",
-    "PooledKLUCB": "pooled",
-    "Thompson": "thompson",
-    "TopTwo": "top_two",
-}
-FORGETTING = "Window", "Discount", "Restart"
+FORGETTING: dict[str, Any] = {"Window": Window, "Discount": Discount, "Restart": Restart}
 
 
 def write(file: "File", policy: object, header: "Header", arrays: "Arrays") -> None:
     """Write a policy's state, or refuse if a file cannot hold all of it."""
-    from klucb import _files
+    from klucb._input import files
 
     kind, settings = type(policy), dict(header["settings"])
     for name, value in settings.items():
@@ -54,17 +44,18 @@ def write(file: "File", policy: object, header: "Header", arrays: "Arrays") -> N
     }
     if subclasses.compiled(kind) is not kind:
         header["subclass"] = subclasses.full_name(kind)
-    _files.write(file, FORMAT, header, arrays)
+    files.write(file, FORMAT, header, arrays)
 
 
-def read(file: "File", wanted: type, restore: Callable[[type, "Header", "Arrays"], Any]) -> Any:
+def read(
+    file: "File", base: type, wanted: type, restore: Callable[[type, "Header", "Arrays"], Any]
+) -> Any:
     """The policy in a file, which must be of the class wanted, or of one that this extends."""
-    from klucb import _files
+    from klucb._input import files
 
-    with _files.reading(file, FORMAT) as (header, arrays):
+    with files.reading(file, FORMAT) as (header, arrays):
         check_format(header["version"], VERSION)
-        name = header["policy"]
-        kind = getattr(import_module(f"klucb.policies.{MODULES[name]}"), name)
+        kind = subclasses.built_in(base)[header["policy"]]
         if subclasses.compiled(wanted) is not wanted and issubclass(wanted, kind):
             kind = wanted
         if "subclass" in header and (kind is not wanted or subclasses.compiled(kind) is kind):
@@ -85,7 +76,46 @@ def parts(header: "Header") -> tuple[Any, Any, Any, dict[str, Any]]:
         prior = Prior(**prior)
     if isinstance(forget, dict):
         parameters = dict(forget)
-        if (name := parameters.pop("name")) not in FORGETTING:
-            raise KeyError(name)
-        forget = getattr(import_module("klucb.arms.forgetting"), name)(**parameters)
+        forget = FORGETTING[parameters.pop("name")](**parameters)
     return family, prior, forget, settings
+
+
+def checked(
+    header: "Header", arrays: "Arrays", family: Any, forget: object
+) -> tuple["Header", "Arrays"]:
+    """The numbers of a stored policy, once it is clear that a policy could have had them."""
+    low, high = max(family.low, -1e100), min(family.high, 1e100)
+    counts = checked_vector(arrays["counts"], "a count", 0, MOST_PULLS)
+    totals = checked_vector(arrays["totals"], "a total", -1e250, 1e250)
+    means = checked_vector(arrays["means"], "a mean", -1e100, 1e100)
+    if not len(counts) == len(totals) == len(means):
+        raise ValueError("its counts, totals and means disagree")
+    checked_vector(means[counts > 0], "a mean", low, high)
+    numbers: Header = {
+        "pulls": checked_number(header["pulls"], "pulls", 0, MOST_PULLS),
+        "scale": checked_number(header.get("scale", 1), "scale", 1e-8 if forget else 1, 1),
+    }
+    if header["settings"].get("prior") == "fit":
+        numbers["belief"] = _checked_fit(header["belief"], numbers["scale"], low, high)
+    columns = {"counts": counts, "totals": totals, "means": means.clip(low, high)}
+    return numbers, arrays | columns
+
+
+def _checked_fit(fit: dict[str, Any], scale: float, low: float, high: float) -> dict[str, float]:
+    """A fitted prior and its schedule. Version 0.2 wrote only the first five fields."""
+    fit = {"shape": 1, "span": 0, "fitted_at": scale, "smoothed_at": scale} | fit
+    ranges = {
+        "mean": (low, high) if fit["weight"] else (-1e100, 1e100),
+        "weight": (0, MOST_PULLS),
+        "t": (0, MOST_PULLS),
+        "n_arms": (0, MOST_PULLS),
+        "wait": (-1e300, 1e300),
+        "shape": (0, 1000),
+        "span": (0, MOST_PULLS),
+        "fitted_at": (0, 1),
+        "smoothed_at": (1e-8, 1),
+    }
+    return {
+        name: checked_number(fit[name], f"the prior's {name}", *ends)
+        for name, ends in ranges.items()
+    }

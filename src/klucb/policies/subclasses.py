@@ -16,6 +16,11 @@ def compiled(kind: type) -> type:
     return next(base for base in kind.__mro__ if base.__flags__ & IMMUTABLE)
 
 
+def built_in(base: type) -> dict[str, type]:
+    """The built-in classes that extend this one, by name."""
+    return {kind.__name__: kind for kind in _descendants(base) if compiled(kind) is kind}
+
+
 def overridden(policy: object) -> list[str]:
     """The methods of play that a policy's class overrides. Compiled code would bypass them."""
     return _overrides(type(policy), PLAYS)

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from klucb._core import Bounded
 from klucb._input.native import checked_vector, line_up
 from klucb.families import Bernoulli, Poisson, describe
-from klucb.policies import Policy, overridden
-from klucb.policies.pooled import PooledKLUCB
+from klucb.policies import Policy, PooledKLUCB, overridden
 from klucb.serving.items import MOST, Item, ItemT, Segment, as_item, as_items, as_segment
 from klucb.serving.recommending import Recommending
 from klucb.serving.service import Duration, Health, Service, as_seconds, slices

@@ -7,11 +7,11 @@ from klucb._input.native cimport (
     as_count, as_list, doubles, integers, is_number, line_up, new_vector,
 )
 from klucb.formulas.variates cimport Stream
-from klucb.policies.agent cimport agent_of
+from klucb.policies.agent cimport Ranker, Request, Slate, agent_of
 from klucb.serving.items cimport MOST_ITEMS, as_segment
 from klucb.serving.ledger.cells cimport NONE, arm_of, now
 from klucb.serving.ledger.native cimport LedgerWorker
-from klucb.serving.ranking.ranking cimport Ranking, Request
+from klucb.serving.ranking.native cimport Ranking
 from klucb.serving.tokens cimport Impression
 
 from klucb.serving import items
@@ -24,7 +24,7 @@ cdef enum:
 
 @cython.final
 cdef class Recommending(LedgerWorker):
-    cdef Ranking ranking
+    cdef Ranker ranker
     cdef tuple position_weights
     cdef bint queued  # somebody has been asked to `tend`
     cdef public object on_due
@@ -33,31 +33,27 @@ cdef class Recommending(LedgerWorker):
         if agent_of(template).forgets:
             raise ValueError("a recommender forgets by its half_life, not by the policy's forget")
         LedgerWorker.__init__(self, *settings)
-        self.ranking = Ranking(self.ledger, template)
+        self.ranker = Ranking(self.ledger, template).ranker
         self.position_weights = position_weights
-        self.ranking.reseed(agent_of(template).stream_for_user())
 
     cdef int reseed(self, Stream stream) except -1:
         self.queued = False
-        self.ranking.reseed(stream)
+        self.ranker.stream = stream
         return 0
 
     def tend(self):
         with self.ledger.lock:
             self.queued = False
             now(self.ledger)
-            self.queued = not self.closed and self.ranking.work()
-            more, retired = self.queued, self.ranking.retire()
-        del retired  # outside the lock
-        return more
+            self.queued = not self.closed and self.ranker.work()
+            return self.queued
 
     def recommend(self, k, candidates, scores, segment):
-        cdef Request request
+        cdef Request request = Request(NULL, 0, NULL, NULL, 0)
         cdef list values = None
         cdef cnp.ndarray arms = None
-        request.k, request.n = as_count(k, "k", 0, 2 ** 62), 0
-        request.candidates, request.scores = NULL, NULL
-        if self.position_weights is not None and request.k > len(self.position_weights):
+        cdef Py_ssize_t size = as_count(k, "k", 0, 2 ** 62)
+        if self.position_weights is not None and size > len(self.position_weights):
             raise ValueError(f"k is {k}, but position_weights has {len(self.position_weights)}")
         segment = as_segment(segment)
         if scores is not None:
@@ -85,10 +81,10 @@ cdef class Recommending(LedgerWorker):
             if values is not None:
                 enrol_all(self, values, integers(arms))
             request.segment = self.admit(segment)
-            slate = fill_slate(self, &request)
+            slate = fill_slate(self, &request, size)
         finally:
             self.leave()
-        if self.ranking.due and not self.queued and self.on_due is not None:
+        if self.ranker.busy and not self.queued and self.on_due is not None:
             self.queued = True
             self.on_due(self)
         return slate
@@ -112,42 +108,32 @@ cdef int enrol_all(Recommending self, list values, Py_ssize_t* arms) except -1:
     return 0
 
 
-cdef list fill_slate(Recommending self, Request* request):
+cdef list fill_slate(Recommending self, const Request* request, Py_ssize_t k):
     cdef Py_ssize_t[SHORT_SLATE] arms
-    cdef double[SHORT_SLATE] propensities
-    cdef Py_ssize_t position, size
+    cdef double[2 * SHORT_SLATE] numbers
+    cdef Slate chosen = Slate(&arms[0], &numbers[0], &numbers[SHORT_SLATE])
+    cdef Py_ssize_t position
     cdef Impression shown
     cdef list slate = []
     cdef double time = now(self.ledger)
-    request.k = min(request.k, request.n if request.candidates else self.ledger.arm_pool.used)
-    request.arms, request.propensities = arms, propensities
-    if request.k == 0:
+    k = min(k, request.n if request.candidates else self.ledger.arm_pool.used)
+    if k == 0:
         return slate
-    if request.k > SHORT_SLATE:
-        room = new_vector(request.k, cnp.NPY_INTP), new_vector(request.k, cnp.NPY_DOUBLE)
-        request.arms, request.propensities = integers(room[0]), doubles(room[1])
-    size = self.ranking.choose(request)
+    if k > SHORT_SLATE:
+        room = new_vector(k, cnp.NPY_INTP), new_vector(2 * k, cnp.NPY_DOUBLE)
+        chosen = Slate(integers(room[0]), doubles(room[1]), doubles(room[1]) + k)
+    k = self.ranker.rank(request, k, chosen)
     self.check_open()  # a signal handler can close it while the user's exploration function runs
-    for position in range(size):
+    for position in range(k):
         shown = self.show(
-            request.arms[position],
+            chosen.arms[position],
             time,
             1.0 if self.position_weights is None else self.position_weights[position],
             request.segment,
-            score_of(request, request.arms[position]),
+            -1 if request.scores == NULL else chosen.scores[position],
         )
         shown.position = position
-        if self.ranking.knows_propensities:
-            shown.propensity = request.propensities[position]
+        if self.ranker.knows_propensities:
+            shown.propensity = chosen.propensities[position]
         slate.append(shown)
     return slate
-
-
-cdef inline double score_of(const Request* request, Py_ssize_t arm) noexcept:
-    """The score of an arm's first place among the candidates; -1 for none."""
-    cdef Py_ssize_t at = 0
-    if request.scores == NULL:
-        return -1
-    while request.candidates[at] != arm:
-        at += 1
-    return request.scores[at]

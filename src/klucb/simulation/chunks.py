@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from klucb.policies.index_policy import IndexPolicy, Panel
+from klucb.policies import IndexPolicy, Panel
 from klucb.simulation import engine
 from klucb.simulation.kinds import Kind
 from klucb.simulation.named import PolicyLike, is_compiled

@@ -7,17 +7,13 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free, malloc
 
 from klucb._input.native cimport doubles, integers
-from klucb.policies.agent cimport Agent, Lead, agent_of
-from klucb.simulation.leads cimport follow, follow_counts
+from klucb.policies.agent cimport Agent, agent_of
 from klucb.simulation.pending cimport Observation, Pending, pop, push
 from klucb.simulation.rewards cimport Cursor, Source, next_reward
 from klucb.simulation.seeds cimport Seeds, branch
 from klucb.simulation.worlds cimport Outcome, World
 
 cnp.import_array()
-
-cdef enum:
-    FIRST_LEAD = 512  # before this round, no choice stands for long enough to repay the asking
 
 cdef uint64_t DELAYS = 1ULL << 40  # the branch of a run's stream that no arm has
 
@@ -51,9 +47,8 @@ cdef class Run:
     cdef Py_ssize_t* chosen
     cdef double* rewards
     cdef bint takes_leads
-    cdef bint stays  # the policy forgets, so it must be shown every reward of a lead
     cdef bint direct  # the world is steady and nothing is logged, so its `play` can be skipped
-    cdef Lead lead  # under way while it has rounds
+    cdef Py_ssize_t next_arm
 
     cdef bint delayed
     cdef int64_t delay
@@ -95,7 +90,8 @@ cdef class Run:
             self.delay_cursor.stream = branch(stream, DELAYS)
         self.delayed, self.until = self.delay > 0 or self.delays is not None, plan.until or 0
         self.takes_leads = self.batch == 1 and not (self.delayed or self.until or world.slots)
-        self.stays, self.direct = agent.forgets and not agent.calls_python, world.steady
+        self.takes_leads &= not agent.calls_python
+        self.direct = world.steady
 
     def __dealloc__(self):
         free(self.chosen)
@@ -125,7 +121,7 @@ cdef class Run:
         cdef int64_t end = min(self.time + rounds, self.horizon)
         cdef Py_ssize_t i, size
         if self.takes_leads:
-            return self.play_stays(end) if self.stays else self.play_promptly(end)
+            return self.play_promptly(end)
         while self.time < end and self.answer < 0:
             size = min(self.batch, self.horizon - self.time)
             self.choose(size)
@@ -185,7 +181,7 @@ cdef class Run:
             arrived = pop(&self.pending)
             self.tell(arrived.arm, arrived.reward, arrived.slot)
         if self.until:
-            self.answer = self.agent.answer(self.until)
+            self.answer = self.agent.answer(self.until, 0)
             if self.answer >= 0 and self.time < self.horizon:
                 while self.times[0] < self.horizon:
                     self.write_record()
@@ -193,47 +189,22 @@ cdef class Run:
         return 0
 
     cdef int play_promptly(self, int64_t end) except -1 nogil:
-        """Play single pulls whose rewards arrive at once, asking the policy as seldom as it allows.
-
-        A lead outlasts the call, so the numbers do not depend on where the run is paused.
-        """
-        cdef Lead* lead = &self.lead
-        cdef double reward
-        while self.time < end:
-            if lead.rounds == 0:
-                if self.time < FIRST_LEAD:
-                    lead.arm, lead.rounds = self.agent.choose(), 1
-                else:
-                    self.agent.lead(lead)
-                if lead.rounds == 1:
-                    self.agent.record(lead.arm, self.pull_one(lead.arm), 1)
-                    lead.rounds = 0
-                    continue
-            if self.direct:
-                self.follow_ahead()
-            else:
-                reward = self.pull_one(lead.arm)
-                follow(lead, &reward, 1)
-            if lead.rounds == 0 or self.time == self.horizon:
-                self.agent.record_run(lead)
-        return 0
-
-    cdef int play_stays(self, int64_t end) except -1 nogil:
-        """The same for a policy that forgets, which is handed its arm's coming rewards."""
-        cdef Lead* lead = &self.lead
+        """Play single pulls whose rewards arrive at once, handing the policy its arm's next ones."""
         cdef Py_ssize_t arm
         cdef int64_t n
         cdef double reward
         if self.time == 0:
-            self.agent.lead(lead)
+            self.next_arm = self.agent.choose()
         while self.time < end:
-            arm = lead.arm
+            arm = self.next_arm
             if self.direct and self.pulls[arm] >= 16:  # among many arms, few need a buffer
                 n = min(self.look_ahead(arm), end - self.time)
-                self.use_up(arm, self.agent.stay(lead, self.world.cursors[arm].coming, n))
+                self.use_up(arm, self.agent.fast_forward(
+                    &self.next_arm, self.world.cursors[arm].coming, n, self.world.source.gives_counts
+                ))
             else:
                 reward = self.pull_one(arm)
-                self.agent.stay(lead, &reward, 1)
+                self.agent.fast_forward(&self.next_arm, &reward, 1, False)
         return 0
 
     cdef inline double pull_one(self, Py_ssize_t arm) except? -1 nogil:
@@ -242,15 +213,6 @@ cdef class Run:
             return next_reward(self.world.source, arm, &self.world.cursors[arm])
         self.pull(&arm)
         return self.rewards[0]
-
-    cdef inline int follow_ahead(self) except -1 nogil:
-        cdef Py_ssize_t arm = self.lead.arm
-        cdef int64_t n = self.look_ahead(arm)
-        if self.world.source.gives_counts:
-            self.use_up(arm, follow_counts(&self.lead, self.world.cursors[arm].coming, n))
-        else:
-            self.use_up(arm, follow(&self.lead, self.world.cursors[arm].coming, n))
-        return 0
 
     cdef inline int64_t look_ahead(self, Py_ssize_t arm) except -1 nogil:
         """Have some of the arm's rewards ready. Gives how many, as far as the next record."""

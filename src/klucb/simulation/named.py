@@ -11,8 +11,7 @@ from typing import Any, Protocol
 
 from klucb._core import Bounded, Family
 from klucb.families import Gaussian
-from klucb.policies import KLUCB, Policy, subclasses
-from klucb.policies.index_policy import IndexPolicy
+from klucb.policies import KLUCB, IndexPolicy, Policy, subclasses
 from klucb.simulation import engine
 from klucb.simulation.bandit import Bandit
 from klucb.simulation.python_agent import bypasses_select

@@ -44,7 +44,7 @@ cdef class PythonAgent(Agent):
         if self.core is not None:
             self.core.set_time(t)
 
-    cdef Py_ssize_t answer(self, double confidence) except -2 nogil:
+    cdef Py_ssize_t answer(self, double confidence, double tolerance) except -2 nogil:
         with gil:
             arms = as_arms(self.policy.contenders(confidence))
             return self.checked(arms[0]) if len(arms) == 1 else -1

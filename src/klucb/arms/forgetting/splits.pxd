@@ -1,7 +1,7 @@
 # The likelihood ratio test for a change in the mean of one arm, in constant time a reward.
 #
 # The best split is a vertex of one of the two convex hulls of the points (count, total), which
-# have about ln n vertices (Romano et al. 2023). A hull is kept as its edges: segments of rewards
+# have about ln n vertices (Romano et al. 2023). A hull is kept as its edges: pieces of rewards
 # whose means rise, or fall, from one to the next.
 #
 # Let m be the mean when all splits were last tried. As kl is convex, a later reward x adds at most
@@ -9,13 +9,13 @@
 
 from libc.math cimport INFINITY
 
-from klucb.arms.table cimport resized
+from klucb._memory cimport reserve
 from klucb.formulas.elementary cimport clamp, log
 from klucb.formulas.family cimport Formula
 from klucb.kernels.interface cimport KL, Batch, Loop, operand
 
 
-cdef struct Test:
+cdef struct ChangeTest:
     Formula kl
     Loop loop  # the same for arrays
     double parameter
@@ -23,20 +23,18 @@ cdef struct Test:
     double scale
     double low  # the range of that
     double high
-    double surprise  # ln(1 / delta)
-    double* scratch  # two arrays of `room`
-    Py_ssize_t room
+    double log_inverse_alpha  # ln(1 / delta)
+    double* scratch
 
 
-cdef struct Segment:
+cdef struct Piece:
     double count
     double total
 
 
 cdef struct Hull:
-    Segment* segments
+    Piece* pieces
     Py_ssize_t size
-    Py_ssize_t capacity
 
 
 cdef struct History:
@@ -47,46 +45,39 @@ cdef struct History:
     double clicks[2]  # kl(0, m) and kl(1, m), the commonest by far
 
 
-cdef inline int make_room(Hull* hull, Py_ssize_t size) except -1 nogil:
-    if size > hull.capacity:
-        hull.segments = <Segment*>resized(hull.segments, 2 * size * sizeof(Segment))
-        hull.capacity = 2 * size
-    return 0
-
-
 cdef inline void clear(History* history) noexcept nogil:
     history.hulls[0].size = history.hulls[1].size = 0
     history.margin = 0
 
 
-cdef inline void extend(Hull* hull, double side, double count, double total) noexcept nogil:
-    """Append rewards, and pool segments until their means times `side` rise. There must be room."""
-    cdef const Segment* last
+cdef inline void append_piece(Hull* hull, double side, double count, double total) noexcept nogil:
+    """Append rewards, and pool pieces until their means times `side` rise. There must be room."""
+    cdef const Piece* last
     cdef Py_ssize_t size = hull.size
     while size:
-        last = &hull.segments[size - 1]
+        last = &hull.pieces[size - 1]
         if side * last.total * count < side * total * last.count:
             break
         count += last.count
         total += last.total
         size -= 1
-    hull.segments[size].count, hull.segments[size].total = count, total
+    hull.pieces[size].count, hull.pieces[size].total = count, total
     hull.size = size + 1
 
 
-cdef inline Segment pooled(Segment a, Segment b) noexcept nogil:
-    return Segment(a.count + b.count, a.total + b.total)
+cdef inline Piece pooled(Piece a, Piece b) noexcept nogil:
+    return Piece(a.count + b.count, a.total + b.total)
 
 
-cdef inline Segment whole(const Hull* hull) noexcept nogil:
-    cdef Segment result = Segment(0, 0)
+cdef inline Piece whole(const Hull* hull) noexcept nogil:
+    cdef Piece result = Piece(0, 0)
     cdef Py_ssize_t i
     for i in range(hull.size):
-        result = pooled(result, hull.segments[i])
+        result = pooled(result, hull.pieces[i])
     return result
 
 
-cdef inline double scaled(const Test* test, double mean) noexcept nogil:
+cdef inline double scaled(const ChangeTest* test, double mean) noexcept nogil:
     return clamp((mean - test.origin) * test.scale, test.low, test.high)
 
 
@@ -95,23 +86,23 @@ cdef inline Py_ssize_t list_splits(const Hull* hull, double* counts, double* tot
 
     Each side is summed by itself, as a difference of sums would lose digits.
     """
-    cdef Segment before = Segment(0, 0), after = Segment(0, 0)
+    cdef Piece before = Piece(0, 0), after = Piece(0, 0)
     cdef Py_ssize_t i, j, n = hull.size - 1
     for i in range(n):
         j = n - 1 - i
-        before, after = pooled(before, hull.segments[i]), pooled(after, hull.segments[j + 1])
+        before, after = pooled(before, hull.pieces[i]), pooled(after, hull.pieces[j + 1])
         counts[2 * i], totals[2 * i] = before.count, before.total
         counts[2 * j + 1], totals[2 * j + 1] = after.count, after.total
     return 2 * n
 
 
-cdef inline double largest_statistic(const History* history, Test* test, double m) except -1 nogil:
+cdef inline double largest_statistic(
+    const History* history, ChangeTest* test, double m
+) except -1 nogil:
     cdef Py_ssize_t i, n = 2 * (history.hulls[0].size + history.hulls[1].size)
-    if n > test.room:
-        test.scratch = <double*>resized(test.scratch, 4 * n * sizeof(double))
-        test.room = 2 * n
+    reserve(&test.scratch, 2 * n)
     cdef double* counts = test.scratch
-    cdef double* values = test.scratch + test.room
+    cdef double* values = test.scratch + n
     n = list_splits(&history.hulls[0], counts, values)
     n += list_splits(&history.hulls[1], counts + n, values + n)
     for i in range(n):
@@ -129,28 +120,28 @@ cdef inline double largest_statistic(const History* history, Test* test, double 
     return largest
 
 
-cdef inline bint try_splits(History* history, Test* test) except -1 nogil:
-    cdef Segment rewards = whole(&history.hulls[0])
+cdef inline bint try_splits(History* history, ChangeTest* test) except -1 nogil:
+    cdef Piece rewards = whole(&history.hulls[0])
     cdef double m = scaled(test, rewards.total / rewards.count)
-    cdef double threshold = 1.5 * log(max(rewards.count, 1.0)) + test.surprise
+    cdef double threshold = 1.5 * log(max(rewards.count, 1.0)) + test.log_inverse_alpha
     cdef double largest = largest_statistic(history, test, m)
     history.margin, history.mean, history.scale = (1 - 1e-6) * threshold - largest, m, test.scale
     history.clicks[0] = test.kl(0, m, test.parameter)
     history.clicks[1] = test.kl(1, m, test.parameter)
     cdef const Hull* falling = &history.hulls[1]
-    if history.clicks[0] == INFINITY and falling.segments[falling.size - 1].total == 0:
+    if history.clicks[0] == INFINITY and falling.pieces[falling.size - 1].total == 0:
         history.margin = 0  # the latest zeros count for nothing now, but will with one more reward
     return largest >= threshold and largest > 0
 
 
 cdef inline bint shows_change(
-    History* history, Test* test, double reward, double weight
+    History* history, ChangeTest* test, double reward, double weight
 ) except -1 nogil:
     """Add a reward, and tell whether any split now reaches the threshold."""
-    make_room(&history.hulls[0], history.hulls[0].size + 1)
-    make_room(&history.hulls[1], history.hulls[1].size + 1)
-    extend(&history.hulls[0], 1, weight, weight * reward)
-    extend(&history.hulls[1], -1, weight, weight * reward)
+    reserve(&history.hulls[0].pieces, history.hulls[0].size + 1)
+    reserve(&history.hulls[1].pieces, history.hulls[1].size + 1)
+    append_piece(&history.hulls[0], 1, weight, weight * reward)
+    append_piece(&history.hulls[1], -1, weight, weight * reward)
     cdef double x = scaled(test, reward)
     if history.scale != test.scale:
         history.margin = 0

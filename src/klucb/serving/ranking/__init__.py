@@ -1,1 +1,1 @@
-"""Turning a ledger into choices. `ranking.pyx` is the way in."""
+"""The ledger as the columns that a policy's rule reads. No rule lives here."""

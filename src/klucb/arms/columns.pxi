@@ -1,0 +1,110 @@
+# The columns that a rule is a function of, and the rows of them that one choice looks at.
+
+
+cdef class Columns:
+    """Where the arms' observations come from: a policy's own record, or a recommender's ledger.
+
+    Amounts are in the source's own units, and `scale` turns them into pulls and rewards. Segment 0
+    is all traffic.
+    """
+
+    cdef Row read(self, Py_ssize_t arm, int segment) noexcept nogil:
+        """An arm's amounts in a segment. They are 0 if it has none."""
+        return Row(0, 0, 0, NO_ROW, <int>arm, segment)
+
+    cdef double scale(self) noexcept nogil:
+        """What a count of 1 now weighs. Decay lowers it, and so does a dispersion."""
+        return 1
+
+    cdef double pulls(self, int segment) noexcept nogil:
+        """The sum of the counts in a segment, pending ones too, over the enabled arms."""
+        return 0
+
+    cdef double load(
+        self, Model model, Py_ssize_t place, Py_ssize_t arm, double scale
+    ) except -1 nogil:
+        """Write an arm's rewards, at this scale, to a place in a model. Gives its pending pulls.
+
+        A source that has more than counts and totals overrides this for a `SampleModel`.
+        """
+        cdef Row row = self.read(arm, 0)
+        cdef double count = scale * row.count if scale * row.count >= TINY_INPUT else 0
+        if model.by_mean:
+            set_arm(model.table, place, count, scale * row.total)
+        else:
+            model.assign(place, count, scale * row.total)
+        return scale * row.pending
+
+    cdef Py_ssize_t n_rows(self) noexcept nogil:
+        """If there are segments, a bound on the numbers of the rows."""
+        return 0
+
+    cdef Row row_at(self, Py_ssize_t number) noexcept nogil:
+        """The row of this number. If there is none, its number is NO_ROW."""
+        return Row(0, 0, 0, NO_ROW, 0, 0)
+
+
+@cython.final
+cdef class Rows:
+    """The arms of one choice, with a row each. Priors, segments and scores rewrite its columns."""
+
+    def __dealloc__(self):
+        release(self.arms)
+        release(self.places)
+        release(self.counts)
+
+    cdef int resize(self, Py_ssize_t n) except -1 nogil:
+        """Have this many rows, whose columns are yet to be written."""
+        reserve(&self.arms, n)
+        reserve(&self.places, n)
+        reserve(&self.counts, 6 * n)
+        self.totals, self.pending = self.counts + n, self.counts + 2 * n
+        self.values, self.scratch = self.counts + 3 * n, self.counts + 4 * n
+        self.n, self.valued = n, False
+        return 0
+
+    cdef void read(self, Columns columns, double scale, double per_reward) noexcept nogil:
+        """Give each row its arm's amounts in all traffic. t and K then count only these arms."""
+        cdef double pulls = 0
+        cdef Py_ssize_t i
+        cdef Row row
+        for i in range(self.n):
+            row = columns.read(self.arms[i], 0)
+            self.counts[i], self.pending[i] = scale * row.count, scale * row.pending
+            self.totals[i] = scale * per_reward * row.total
+            pulls += row.count + row.pending
+        self.t, self.n_arms = 1 + scale * pulls, self.n
+
+    cdef void add_prior(self, const PriorState* prior) noexcept nogil:
+        cdef PriorState held = prior[0]  # a copy can stay in registers
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            self.counts[i] += held.weight
+            self.totals[i] += held.weight * held.mean
+
+    cdef int size_model(self, Model model) except -1 nogil:
+        """Give a model an unplayed arm for each row."""
+        model.reserve(self.n)
+        drop_arms(model.table)
+        add_arms(model.table, self.n)
+        return 0
+
+    cdef int write(self, Model model) except -1 nogil:
+        """Make the rows the arms of a model. Pending pulls add to a count, and leave its mean."""
+        self.size_model(model)
+        cdef Table* table = model.table
+        cdef double low = table.low, high = table.high, count, mean
+        cdef Py_ssize_t i, played = 0
+        for i in range(self.n):
+            if self.counts[i] < TINY_INPUT:
+                continue
+            count, mean = self.counts[i] + self.pending[i], self.totals[i] / self.counts[i]
+            mean = clamp(mean, low, high)
+            if model.by_mean:
+                table.arms[i].count, table.arms[i].total = count, count * mean
+                table.arms[i].mean = mean
+                played += 1
+            else:
+                model.assign(i, count, count * mean)
+        table.n_unplayed -= played
+        return 0

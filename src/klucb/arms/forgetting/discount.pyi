@@ -1,6 +1,0 @@
-from typing import final
-
-from klucb.arms.hooks import Memory
-
-@final
-class Decay(Memory): ...

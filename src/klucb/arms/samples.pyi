@@ -1,6 +1,0 @@
-from typing import final
-
-from klucb.arms.model import Model
-
-@final
-class Samples(Model): ...

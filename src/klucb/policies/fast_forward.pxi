@@ -1,0 +1,191 @@
+# Skipping the choices of a simulation in which the leader is safe (docs/searches.md).
+#
+# A search proves a lead, in terms of the smoothed statistics. While it lasts, rewards are only
+# added up. An index stays the best whatever else is asked meanwhile, so plain choices and batches
+# use its lead too. A randomised rule's lead is a draw, and counts only inside `play_ahead`.
+
+cdef enum:
+    FIRST_LEAD = 512  # before so many pulls, no choice stands for long enough to repay the asking
+
+
+cdef inline void drop_lead(FastForward* forward) noexcept nogil:
+    forward.rounds, forward.due = 0, False
+
+
+cdef inline bint may_choose_ahead(Player self) noexcept nogil:
+    return self.rule.is_index and not self.forgets
+
+
+cdef inline bint keeps_lead(Player self, Py_ssize_t arm) noexcept nogil:
+    """Whether a lead outlasts a pull of this arm, even with no choice in between."""
+    return self.forward.rounds > 0 and arm == self.forward.arm and may_choose_ahead(self)
+
+
+cdef inline bint allows_leads(Player self) noexcept nogil:
+    """Whether the choice is the search's alone, and a pull changes only its own arm's sums.
+
+    Counts stay exact up to 1e15.
+    """
+    cdef const Table* table = self.table
+    if self.forgets:
+        if self.state.apart or self.forced(EVERY_ARM, 0) != NOBODY:
+            return False
+    elif table.pulls < FIRST_LEAD or self.state.apart and self.state.minds_zeros:
+        return False
+    return self.rule.model.by_mean and table.n_unplayed == 0 and table.pulls <= 1e15
+
+
+cdef inline bint is_whole(double count) noexcept nogil:
+    return count == <long long>count
+
+
+cdef inline int choose_ahead(Player self, Stream* stream) except -1 nogil:
+    """Leave a choice in `forward`, with the rounds for which it stands."""
+    cdef FastForward* forward = &self.forward
+    review(self.state)
+    if not allows_leads(self):
+        drop_lead(forward)
+        forward.arm = self.select(NULL, 0)
+        return 0
+    list_all(self.chooser)
+    self.chooser.search.fast_forward(self.chooser.listed, stream, forward)
+    if forward.rounds == 0:
+        return 0
+    # An index must see the same bits as after single pulls, which takes whole counts.
+    cdef const Table* observed = self.state.observed.table
+    if self.rule.is_index and not (
+        is_whole(observed.arms[forward.arm].count) and is_whole(observed.pulls)
+    ):
+        drop_lead(forward)
+    elif self.state.fits and forward.rounds > self.state.smoother.schedule.wait:
+        forward.rounds, forward.due = <int64_t>ceil(self.state.smoother.schedule.wait), False
+    return 0
+
+
+cdef inline int64_t play_ahead(
+    Player self, Py_ssize_t* arm, const double* rewards, int64_t n, bint whole
+) except -1 nogil:
+    cdef FastForward* forward = &self.forward
+    cdef Py_ssize_t pulled = arm[0]
+    cdef int64_t taken = 0
+    if forward.arm != pulled:
+        drop_lead(forward)
+    while True:
+        if forward.rounds and not self.forgets:
+            taken += follow_lead(self, rewards + taken, n - taken, whole)
+        else:
+            learn(self.state, pulled, rewards[taken], 1)
+            taken += 1
+            if forward.rounds:
+                count_down(self)
+        if forward.rounds == 0:
+            choose_ahead(self, &self.stream)
+        if taken == n or forward.arm != pulled:
+            arm[0] = forward.arm
+            return taken
+
+
+cdef inline void count_down(Player self) noexcept nogil:
+    """After a pull under forgetting, which can change any arm."""
+    cdef FastForward* forward = &self.forward
+    forward.rounds -= 1
+    if not (
+        allows_leads(self)
+        and stands(self.table, forward.arm, forward.least_mean, forward.least_scale)
+    ):
+        drop_lead(forward)
+
+
+cdef bint batch_ahead(Player self, Py_ssize_t size, Py_ssize_t* arms) except -1 nogil:
+    """Give a whole batch to the leader, if its lead outlasts that many virtual pulls."""
+    cdef Stream stream = self.stream  # a lead involves no tie, and so draws nothing
+    cdef Py_ssize_t i
+    if not may_choose_ahead(self):
+        return False
+    if self.forward.rounds < size:
+        drop_lead(&self.forward)
+        review(self.state)
+        if allows_leads(self) and not self.calls_python:
+            choose_ahead(self, &stream)
+        if self.forward.rounds < size:
+            return False
+    for i in range(size):  # a lead is no longer than the count, so the mean is never doubted
+        arms[i] = self.forward.arm
+    return True
+
+
+# An arm's sums, which lead for as long as total >= least_mean * count + offset.
+cdef struct Sums:
+    double count
+    double total
+    double least_mean
+    double offset
+
+
+cdef inline int64_t follow_lead(
+    Player self, const double* rewards, int64_t n, bint whole
+) noexcept nogil:
+    """Record up to n rewards of the leader, for as long as it leads. Gives how many."""
+    cdef FastForward* forward = &self.forward
+    cdef Table* observed = self.state.observed.table
+    cdef const PriorState* prior = &self.table.prior
+    cdef const Arm* entry = &observed.arms[forward.arm]
+    cdef Sums sums = Sums(entry.count, entry.total, forward.least_mean, 0)
+    if prior.weight:  # with a margin for rounding
+        sums.offset = prior.weight * (sums.least_mean - prior.mean) + 1e-14 * (
+            fabs(sums.least_mean) * (sums.count + forward.rounds + prior.weight)
+            + fabs(prior.weight * prior.mean)
+        )
+    n = min(n, forward.rounds)
+    n = add_counts(&sums, rewards, n) if whole and n > 8 else add_rewards(&sums, rewards, n)
+    assign(observed, forward.arm, sums.count, sums.total)
+    count_changes(self.state, n)
+    forward.rounds -= n
+    if not stays_ahead(&sums):
+        drop_lead(forward)
+    return n
+
+
+cdef inline bint stays_ahead(const Sums* sums) noexcept nogil:
+    return sums.total >= sums.least_mean * sums.count + sums.offset
+
+
+cdef inline int64_t add_rewards(Sums* sums, const double* rewards, int64_t n) noexcept nogil:
+    """Add up to n rewards, one by one, and give how many."""
+    cdef Sums now = sums[0]  # a copy can stay in registers
+    cdef int64_t taken = 0
+    while taken < n:
+        now.total += rewards[taken]
+        taken += 1
+        now.count = sums.count + taken
+        if not stays_ahead(&now):
+            break
+    sums[0] = now
+    return taken
+
+
+cdef inline int64_t add_counts(Sums* sums, const double* rewards, int64_t n) noexcept nogil:
+    """The same for rewards that are small counts, which add up alike in any order.
+
+    While the lead would survive a stretch of zeros, that stretch is only summed.
+    """
+    cdef double[8] lanes
+    cdef int64_t block, lane, size, taken = 0
+    if not (0 <= sums.total < 1e15 and is_whole(sums.total)):
+        return add_rewards(sums, rewards, n)
+    while True:
+        size = n - taken
+        if sums.total < sums.least_mean * (sums.count + size) + sums.offset:
+            size = <int64_t>((sums.total - sums.offset) / sums.least_mean - sums.count) - 1
+        if size < 8 or not stays_ahead(sums):
+            return taken + add_rewards(sums, rewards + taken, min(n - taken, 32))
+        for lane in range(8):
+            lanes[lane] = 0
+        for block in range(size // 8):
+            for lane in range(8):
+                lanes[lane] += rewards[taken + 8 * block + lane]
+        for lane in range(8):
+            sums.total += lanes[lane]
+        size -= size % 8
+        taken += size
+        sums.count += size

@@ -1,0 +1,1 @@
+"""One file for each rule, which reads like its paper."""

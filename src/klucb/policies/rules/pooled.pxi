@@ -1,0 +1,73 @@
+# Pooled KL-UCB: KL-UCB+ with a prior fitted to all the arms, and less zeal when they are many.
+
+
+cdef inline double crowding_of(double n_arms) noexcept nogil:
+    return 1 + 1.5 * log(at_least(n_arms, 1))
+
+
+cdef inline double pooled_delta(double t, double count, double crowding) noexcept nogil:
+    """L^2 / (L + crowding), with L = ln+(t / count). Its ratio to KL-UCB+'s L tends to 1."""
+    cdef double leading = log_of(ratio(at_least(t, count), count))
+    return leading * leading / (leading + crowding)
+
+
+@cython.final
+@cython.internal
+cdef class Pooled(Exploration):
+    """Its t and K are those of the latest fit, so an index stands still until its arm is pulled."""
+
+    def __cinit__(self):
+        self.timeless = True
+
+    cdef Level level(self, const Now* now, double count) noexcept nogil:
+        cdef double delta = pooled_delta(now.prior.t, count, crowding_of(now.prior.n_arms))
+        return Level(delta, 0, 0, INFINITY)
+
+    cdef int deltas(self, const Now* now, double* counts, Py_ssize_t n) except -1 nogil:
+        cdef double t = now.prior.t, crowding = crowding_of(now.prior.n_arms)
+        cdef Py_ssize_t i
+        for i in range(n):  # this loop vectorises
+            counts[i] = pooled_delta(t, counts[i], crowding)
+        return 0
+
+
+@cython.final
+@cython.internal
+cdef class PooledUpperBound(UpperBound):
+    def __init__(self, model):
+        UpperBound.__init__(self, model, Pooled())
+        self.pooled = True
+
+
+cdef class PooledKLUCB(Policy):
+    """PooledKLUCB(n_arms=0, family=Bernoulli(), *, prior="fit", forget=None, rng=None)
+
+    KL-UCB for many arms and little data, and the default of `Recommender`.
+
+    It fits a prior to all the arms as they play, and pulls the arm with the largest
+    upper(arm, delta / N), the prior's pulls included. With L = ln+(t / N) and K arms, delta is
+    L^2 / (L + 1 + 1.5 ln K). Among candidates, t, K and the prior's mean come from those alone.
+    The family is `Bernoulli`, `Binomial`, `Poisson`, or `Bounded` with finite ends.
+
+    Examples
+    --------
+    >>> from klucb import PooledKLUCB
+    >>> policy = PooledKLUCB(1000, rng=0)
+    >>> policy.update_many(range(100), [0.08] + [0.01] * 99, weights=[500] * 100)
+    >>> policy.select()  # and not one of the 900 that it has never pulled
+    0
+    """
+
+    def __init__(self, n_arms=0, family=BERNOULLI, *, prior="fit", forget=None, rng=None):
+        if not (isinstance(prior, str) and prior == "fit"):
+            raise ValueError(
+                f'PooledKLUCB fits its own prior, got {prior!r}; for another, use KLUCB(prior=...)'
+            )
+        self.setup(n_arms, family, prior, forget, rng, {})
+
+    cdef type rule(self):
+        return PooledUpperBound
+
+    def indices(self, candidates=None):
+        """Each candidate's index; the largest wins."""
+        return self.report(candidates)

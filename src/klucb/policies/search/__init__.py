@@ -1,0 +1,1 @@
+"""How a rule's winner is found quickly. docs/searches.md has the proofs."""

@@ -1,0 +1,67 @@
+# For a randomised rule, the rounds until anything but the leader's win can happen.
+#
+# Such rounds are events of a Poisson process, whose hazard bounds the truth while the leader's
+# mean stays up and no rival changes. The process has no memory, so a wait that is cut short is
+# simply dropped.
+
+
+cdef struct Skip:
+    int leader
+    double least_mean
+    double least_scale
+    double hazard  # of a round
+    double position  # of the next event within its round's hazard
+    int rest  # the rounds to play one by one, after a wait proved too short to pay
+    int last_rest
+
+
+cdef inline double exponential(Stream* stream) noexcept nogil:
+    return -log(uniform(stream))
+
+
+cdef inline double leeway(Model model, double count, double mean) noexcept nogil:
+    """How far to let the leader's mean fall. A mean that forgets wanders more."""
+    return (0.6 if keeps_forgetting(model) else 0.3) * sqrt(model.variance_at(mean) / count)
+
+
+cdef inline bint skip_holds(const Skip* skip, const Table* table) noexcept nogil:
+    return stands(table, skip.leader, skip.least_mean, skip.least_scale)
+
+
+cdef inline bint has_ended(
+    const Skip* skip, const Table* table, FastForward* forward
+) noexcept nogil:
+    """Whether this round is the event. Either way, the wait is over."""
+    cdef bint due = forward.due
+    forward.due = False
+    return due and skip_holds(skip, table)
+
+
+cdef inline bint is_resting(Skip* skip) noexcept nogil:
+    skip.rest -= skip.rest > 0
+    return skip.rest > 0
+
+
+cdef inline void back_off(Skip* skip) noexcept nogil:
+    skip.rest = skip.last_rest = min(2 * skip.last_rest + 4, 64)
+
+
+cdef inline bint start_skip(
+    Skip* skip, const Table* table, Stream* stream, FastForward* forward
+) noexcept nogil:
+    """Draw the next event, and lead up to it. False if it falls in this very round."""
+    cdef double rounds = min(exponential(stream) / skip.hazard, 1e15), whole = floor(rounds)
+    skip.position, skip.last_rest = (rounds - whole) * skip.hazard, 0
+    if whole == 0:
+        return False
+    forward.arm, forward.rounds, forward.least_mean = skip.leader, <int64_t>whole, skip.least_mean
+    forward.least_scale, forward.due = skip.least_scale, True
+    return True
+
+
+cdef inline int best_arm(const Table* table) noexcept nogil:
+    """An arm with the highest mean."""
+    cdef int arm, best = 0
+    for arm in range(1, <int>table.n_arms):
+        best = arm if table.arms[arm].mean > table.arms[best].mean else best
+    return best

@@ -1,1 +1,0 @@
-"""Ways to find a rule's winner. The scan serves any rule; the others make some of them fast."""

@@ -1,6 +1,0 @@
-from typing import final
-
-from klucb.policies.searches.tournament import Tournament
-
-@final
-class Anchors(Tournament): ...

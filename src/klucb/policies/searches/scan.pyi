@@ -1,7 +1,0 @@
-from typing import Any
-
-from typing_extensions import disjoint_base
-
-@disjoint_base
-class Search:
-    def __init__(self, *args: Any, **kwargs: Any) -> None: ...

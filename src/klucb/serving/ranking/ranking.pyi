@@ -1,6 +1,0 @@
-from typing import final
-
-from klucb.serving.ledger.cells import Listener
-
-@final
-class Ranking(Listener): ...
