@@ -267,3 +267,94 @@ def test_a_rollback_does_not_mix_a_deleted_name_into_a_new_one(worker, server):
     server.roll_back(before)
     new.sync()
     assert table(new) == stored(server.url) == {"new": (0, 0)}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_repeated_losses_are_restored_or_reported(tmp_path, monkeypatch, seed):
+    """Each worker has an item of its own, and sleeps through any number of losses."""
+    monkeypatch.setattr(session, "HURRY", [session.HURRY, -2000][seed % 2])
+    rng, path, backups, shown = np.random.default_rng(seed), tmp_path / "db", [None], Counter()
+    workers = [Recommender(store=path, sync_interval=None, secret="s") for _ in range(4)]
+    for _ in range(60):
+        number, action = int(rng.integers(4)), rng.random()
+        if action < 0.75:
+            show(workers[number], number)
+            shown[number] += 1
+            workers[number].sync()
+        elif action < 0.85 and path.exists():
+            backups.append(path.read_bytes())
+        elif backup := backups[rng.integers(len(backups))]:
+            path.write_bytes(backup)
+        else:
+            path.unlink(missing_ok=True)
+    sync(*workers)
+    totals = stored(path)
+    for number, recommender in enumerate(workers):
+        count = totals.get(number, (0, 0))[0]
+        assert table(recommender) == totals
+        assert count == shown[number] or (
+            count < shown[number] and recommender.health()["warnings"]
+        )
+        recommender.close()
+
+
+@pytest.mark.parametrize("is_held", [True, False])
+def test_a_page_that_is_missing_from_the_middle_of_the_log(tmp_path, is_held):
+    options = {"store": tmp_path / "db", "sync_interval": None}
+    writer = Recommender(**options)
+    for item in "xyz":
+        show(writer, item)
+        writer.sync()
+    is_held or writer.close()
+    with closing(sqlite3.connect(tmp_path / "db")) as db, db:
+        rows = db.execute("SELECT position FROM klucb_pages ORDER BY position").fetchall()
+        db.execute("DELETE FROM klucb_pages WHERE position = ?", rows[2])
+    with pytest.raises(ValueError, match="a page is missing"):
+        stored(tmp_path / "db")
+    with Recommender(**options) as newcomer:
+        assert "missing" in newcomer.health()["warnings"][0]
+        is_held and sync(writer, newcomer)
+        assert table(newcomer) == dict.fromkeys("xyz" if is_held else "xz", (1, 0))
+    writer.close()
+
+
+@pytest.mark.parametrize("layout", [2, 3])
+def test_every_damaged_header_is_a_value_error(tmp_path, layout, request):
+    path, name = tmp_path / "db", "my shop"
+    script = json.loads((request.path.parents[1] / "data" / "stores-2.json").read_text())
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("\n".join(script["sqlite"]["script"]))
+    layout == 3 and Recommender(store=path, name=name).close()
+    intact, where = path.read_bytes(), f"WHERE name = '{json.dumps(name)}'"
+    with closing(sqlite3.connect(path)) as db:
+        fields = json.loads(
+            *db.execute(f"SELECT settings FROM klucb_recommenders {where}").fetchone()
+        )
+    damaged = [fields | {key: value} for key in fields for value in (None, "?", [None], {}, 2.5)]
+    for header in [*damaged, [], 3, None]:
+        path.write_bytes(intact)
+        with closing(sqlite3.connect(path)) as db, db:
+            db.execute(f"UPDATE klucb_recommenders SET settings = ? {where}", [json.dumps(header)])
+        for read in lambda: Store(path).stats(name), lambda: Recommender(store=path, name=name):
+            try:
+                result = read()
+            except ValueError as error:
+                assert str(path) in str(error)
+            else:  # layout 2's header has no checksum, and some fields that nothing needs
+                assert layout == 2
+                stats = result if isinstance(result, dict) else result.stats()
+                isinstance(result, dict) or result.close()
+                assert stats["impressions"].sum() == 32
+
+
+def test_a_full_redis_makes_room_by_shortening_its_log(redis_server, monkeypatch):
+    monkeypatch.setattr(session, "HURRY", 10**9)
+    client, rng = redis_server.client, np.random.default_rng(0)
+    with Recommender(store=redis_server.url, sync_interval=None) as recommender:
+        client.config_set("maxmemory", client.info("memory")["used_memory"] + 1_000_000)
+        counts = rng.random((100, 3000))
+        for row in counts:
+            recommender.learn(range(3000), row * 0, row)
+            recommender.sync()
+    assert redis_server.size() < 1_000_000
+    assert Store(redis_server.url).stats("default")["impressions"] == pytest.approx(counts.sum(0))

@@ -436,7 +436,7 @@ cdef class Ledger:
         record[0] = records.blank()
         record.life, record.epoch = entry.life, entry.epoch
         record.new = self.outbox is not None and entry.standing == UNCONFIRMED
-        record.reborn = record.new and entry.reborn
+        record.reborn = entry.reborn
         owner = encode(self.items[arm], &record.item)
         return (owner, encode(self.segment_names[segment], &record.segment)) if segment else owner
 

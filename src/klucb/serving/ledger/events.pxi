@@ -185,7 +185,7 @@ cdef class LedgerWorker(Worker):
                 self.ledger.has_room_for(segment)
             if new and len(self.ledger.segments) + len(new) > MOST_SEGMENTS:
                 raise ValueError(
-                    f"a name has at most {<int>MOST_SEGMENTS:,} segments, and {new[-1]!r} is one "
+                    f"a name has at most {<int>MOST_SEGMENTS:,} segments, and {new.pop()!r} is one "
                     "too many"
                 )
 
@@ -219,7 +219,8 @@ cdef Outcome accept(LedgerWorker self, Record* claim) except *:
     cdef Py_ssize_t arm = arm_of(ledger, item)
     if is_gone(self, claim, item, arm):
         return GONE
-    if claim.reborn:  # the token may be the first news of the deletion
+    if claim.reborn and (arm == NONE or ledger.entries[arm].life < claim.life):
+        # The token is the first news of the deletion.
         delete_item(self, item, claim.life, self.outbox is None)
         arm = arm_of(ledger, item)
     if arm == NONE:  # word of it has yet to come
@@ -250,14 +251,15 @@ cdef bint is_gone(LedgerWorker self, const Record* claim, item, Py_ssize_t arm) 
     """Whether the token's item is removed, or has been reset or deleted since it was shown."""
     cdef const Entry* entry = NULL if arm == NONE else &self.ledger.entries[arm]
     cdef double life = self.deletions.latest(item) if arm == NONE else entry.life
-    if claim.epoch < (self.resets.time_of(item) if arm == NONE else entry.epoch):
-        return claim.life <= life
+    cdef bint is_known = arm != NONE and claim.life <= life
+    if claim.epoch < (entry.epoch if is_known else self.resets.time_of(item)):
+        return True
     # Workers that add an item at the same time can give it different lives.
     if claim.life < life and (
         not claim.new or claim.life < self.deletions.time_of(item) or claim.time < life
     ):
         return True
-    return arm != NONE and claim.life <= life and entry.status == REMOVED
+    return is_known and entry.status == REMOVED
 
 
 cdef int forget(LedgerWorker self, item, bint delete) except -1:

@@ -52,7 +52,7 @@ cdef struct Record:
     double shown
     uint8_t status
     bint new  # its maker had not met the item in the store
-    bint reborn  # and knew of its deletion at the time `life`
+    bint reborn  # its maker knew of a deletion of the item at the time `life`
     # A tally's amount grows in place until it is sent. A segment's counts in all traffic too.
     bint tally
     # A claim is a reward that counts only if its token is unspent.

@@ -30,12 +30,13 @@ cdef int apply_record(LedgerWorker self, const Record* record, double weight, in
         return delete_item(self, item, record.epoch, True)
     if record.status == RESET:
         return reset_item(self, item, record.epoch, True)
-    if record.reborn:
+    cdef Py_ssize_t arm = arm_of(ledger, item)
+    if record.reborn and (record.new or arm == NONE or ledger.entries[arm].life < record.life):
         delete_item(self, item, record.life, True)
+        arm = arm_of(ledger, item)
     if record.claim and parts & STORED:
         if not self.spent.add(record.time, record.serial, record.lasting):
             parts &= ~STORED
-    cdef Py_ssize_t arm = arm_of(ledger, item)
     cdef bint counts = is_alive(self, record, item, arm)
     if not counts:
         parts &= ~STORED
@@ -114,6 +115,7 @@ cdef Py_ssize_t confirm(LedgerWorker self, item, Py_ssize_t arm, double life) ex
     if arm == NONE:
         arm = new_arm(self, item)
     ledger.entries[arm].life, ledger.entries[arm].standing = life, CONFIRMED
+    ledger.entries[arm].reborn = 0 < life == self.deletions.time_of(item)
     return arm
 
 

@@ -104,7 +104,7 @@ cdef bint write_cell(Ledger ledger, int index, Body body, double scale) except -
     if index != entry.cell and amount.count == amount.total == 0:
         return False
     owners = ledger.describe(cell.arm, cell.segment, &record)  # no-cython-lint
-    record.new, record.number = True, cell.number
+    record.new, record.reborn, record.number = True, False, cell.number
     record.amount = Amount(scale * amount.count, scale * amount.total)
     if index == entry.cell:
         record.status, record.shown = entry.stored_status, entry.shown

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from klucb.serving.worker.native import checksum
 
-CHECKSUM, HEAD = struct.Struct("<Q"), struct.Struct("<BQI?QdddIII")
+CHECKSUM, HEAD = struct.Struct("<Q"), struct.Struct("<BQI?QdddIQII")
 LAST_BLOCK = b"\x03\x00"  # of a DEFLATE stream, with nothing in it
 
 
@@ -31,6 +31,7 @@ class Page(NamedTuple):
     stamp: float = 0.0  # the body's time
     window: float = 0.0  # the writer's `reward_window`
     signer: int = 0  # a fingerprint of its key
+    follows: int = 0  # the writer's batch before this one
     size: int = 0  # of the body
     retired: Sequence[int] = ()  # batches that will never be sent again
 

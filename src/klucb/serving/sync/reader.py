@@ -6,7 +6,7 @@ on their way. A page that was written before the last forgotten one was retired 
 
 import json
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from klucb.serving.sync import pages
@@ -40,7 +40,8 @@ class Reader:
         self._awaited_place, self._awaited_counts = 0, True
 
     def _forget_all(self) -> None:
-        self.open: OrderedDict[int, int] = OrderedDict()  # applied batches: when each was written
+        # Applied batches: when each was written, and how many of its writer's came in a row.
+        self.open: OrderedDict[int, Sequence[int]] = OrderedDict()
         self.retired: OrderedDict[int, int] = OrderedDict()  # when each was retired
         self.forgotten = 0  # pages that were written earlier are void
         self.abandoned = 0  # the latest open batch that had to be forgotten was written then
@@ -48,6 +49,10 @@ class Reader:
 
     def has(self, batch: int) -> bool:
         return batch in self.open or batch in self.retired
+
+    def run_up_to(self, batch: int) -> int:
+        """How many of its writer's batches the replica holds in a row, up to an open one."""
+        return self.open.get(batch, (0, 0))[1]
 
     def restart(self, position: int, snapshot: int, replacing: bool) -> None:
         """Read on from a position, with this snapshot (0 for none) before all else.
@@ -153,7 +158,7 @@ class Reader:
             reads, counts = reads[1:], maker == first.batch
         own = first.batch in self.pending
         self.pending.discard(first.batch)
-        self.open[first.batch] = last.seen
+        self.open[first.batch] = last.seen, self.run_up_to(last.follows) + 1
         self.worker.clock.follow(last.time)
         if counts:
             self.apply([(body, page.stamp) for page, body in reads], True, own)
@@ -172,7 +177,7 @@ class Reader:
         ):
             self.forgotten = max(self.forgotten, retired.popitem(last=False)[1])
         if len(self.open) > MOST_OPEN:
-            self.abandoned = max(self.abandoned, self.open.popitem(last=False)[1])
+            self.abandoned = max(self.abandoned, self.open.popitem(last=False)[1][0])
             self.forgotten = max(self.forgotten, self.abandoned + 1)
         for batch, (_, reads) in list(self._parts.items()):
             if reads[0][0].seen < now - PATIENCE:

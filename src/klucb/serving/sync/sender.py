@@ -46,6 +46,8 @@ class Batch:
     has_key: bool = False  # as its first body
     is_adopted: bool = False
     id: int = 0
+    follows: int = 0
+    run: int = 0  # once it is back, `Reader.run_up_to` it
     tried: int = 0  # the store's time when it was first sent
     sent: int = 0  # of the bodies; the store has acknowledged these
 
@@ -75,6 +77,7 @@ class Sender:
         self.flying: list[Batch] = []  # one for each page whose fate is unknown
         self.done: list[int] = []  # batches to retire
         self.witness: Batch | None = None  # its last, kept open to show if the store loses it
+        self.latest = 0  # its own newest batch
         self.reader.pending = set()
 
     @property
@@ -98,14 +101,18 @@ class Sender:
             blocks, changes = self.worker.outbox.take() if self.worker.outbox else ([], 0)
             if blocks or even_empty:
                 bodies = _bodies(blocks) or [(b"", 0.0)]
-                self.batches.append(batch := Batch(blocks, bodies, changes, id=new_id()))
-                self.reader.pending.add(batch.id)
+                self.reader.pending.add(self._add(Batch(blocks, bodies, changes)))
                 self.expected = sum(len(body) for body, _ in bodies) * 3 // 2
 
     def post(self, key: str, blocks: list[Block]) -> int:
         """Add a batch that counts only if its key is new. Gives its id."""
         bodies = [(key.encode(errors="surrogatepass"), 0.0), *_bodies(blocks)]
-        self.batches.append(batch := Batch([], bodies, 1, has_key=True, id=new_id()))
+        return self._add(Batch([], bodies, 1, has_key=True))
+
+    def _add(self, batch: Batch) -> int:
+        batch.id, batch.follows = new_id(), self.latest
+        self.latest = batch.id
+        self.batches.append(batch)
         return batch.id
 
     def adopt(self, deleted: int) -> None:
@@ -178,7 +185,7 @@ class Sender:
             self.done.append(batch.id)
         else:
             self.retire_witness()
-            self.witness = batch
+            self.witness, batch.run = batch, self.reader.run_up_to(batch.id)
 
     def retire_witness(self) -> None:
         if self.witness:
@@ -186,10 +193,10 @@ class Sender:
         self.witness = None
 
     def check_witness(self) -> None:
-        """After a load: the store must still have this worker's last batch."""
+        """After a load: the store must still have this worker's last batch, and those before."""
         witness, reader = self.witness, self.reader
-        if witness and not reader.has(witness.id) and witness.tried > reader.abandoned:
-            self.witness = None
+        if witness and reader.run_up_to(witness.id) < witness.run and witness.tried > reader.abandoned:
+            witness.run = reader.run_up_to(witness.id)
             self.lose("the store has lost changes of this worker's, and has moved on too far")
 
     def pages(self, seen: int, signer: int, retiring: bool) -> list[bytes]:
@@ -221,7 +228,7 @@ class Sender:
                 kind = Kind.KEY if batch.has_key and place == 0 else Kind.EVENTS
                 body, stamp = batch.bodies[place]
                 page = head._replace(kind=kind, batch=batch.id, place=place, stamp=stamp)
-                yield batch, page._replace(is_last=place == count - 1), body
+                yield batch, page._replace(is_last=place == count - 1, follows=batch.follows), body
 
     def acknowledge(self, count: int) -> None:
         """The store has taken this many of those pages."""
