@@ -1,5 +1,8 @@
 """Whole experiments, mostly on the ten-arm problem to T = 20,000."""
 
+import copy
+from concurrent.futures import ProcessPoolExecutor
+
 import numpy as np
 import pymab
 from scipy import stats
@@ -7,7 +10,7 @@ from scipy import stats
 from benchmarks import peers
 from benchmarks.functions import FAMILIES
 from benchmarks.policies import POLICIES
-from benchmarks.timing import cost, cost_table, faster, seconds, table
+from benchmarks.timing import cost, cost_table, digits, faster, row, seconds, table
 from klucb import (
     IMED,
     KLUCB,
@@ -16,9 +19,12 @@ from klucb import (
     Bernoulli,
     Gaussian,
     IndexPolicy,
+    PooledKLUCB,
+    Prior,
     Thompson,
     TopTwo,
     simulate,
+    trace,
 )
 
 MEANS, HORIZON = np.repeat([0.1, 0.05, 0.02, 0.01], [1, 3, 3, 3]), 20_000
@@ -31,6 +37,22 @@ class FirstArm:
 
     def update(self, arm, reward):
         pass
+
+
+class Coins:
+    """The cheapest environment, in which the simulator's own cost shows most."""
+
+    def __init__(self, means, slots=None):
+        self.means, self.n_arms, self.slots, self.best = means, len(means), slots, max(means)
+
+    def seed(self, rng):
+        self.draws = iter(rng.random(HORIZON * (self.slots or 1)).tolist())
+
+    def play(self, arms, t):
+        return [(arm, next(self.draws) < self.means[arm]) for arm in arms]
+
+    def regret(self, arms, t):
+        return self.best - self.means[arms[0]]
 
 
 def klucb_index(means, counts, t, upper=Bernoulli().upper):  # noqa: B008
@@ -75,20 +97,20 @@ def numpy_step(runs, horizon):
 
 def against_peers():
     table("A simulated step")
-    by_hand, thompson = numba_step(peers.numba_klucb), numba_step(peers.numba_thompson)
+    compiled, thompson = numba_step(peers.numba_klucb), numba_step(peers.numba_thompson)
     steps = {name: step(BANDIT, make()) for name, make in POLICIES.items()}
     for name, ours in steps.items():
         if name == "Thompson":
             faster("`Thompson`", ours, "a Thompson run in numba", thompson)
         else:
-            faster(f"`{name}`", ours, "a KL-UCB run in numba", by_hand)
+            faster(f"`{name}`", ours, "a KL-UCB run in numba", compiled)
     plain = steps["KLUCB"]
     faster("`KLUCB`", plain, "1,000 runs in NumPy, on klucb's `upper`", numpy_step(1000, 1000))
     faster("`KLUCB`", plain, "pymab's KL-UCB, in Rust", pymab_step(), 200)
     one, two = (step(BANDIT, KLUCB(), 400, workers=workers) for workers in (1, 2))
     faster("`KLUCB`, two threads", two, "one thread", one, 1.7)
     own = step(BANDIT, IndexPolicy(klucb_index), 1000, 1000)
-    faster("KL-UCB as an `IndexPolicy`, 1,000 runs", own, "a KL-UCB run in numba", by_hand)
+    faster("KL-UCB as an `IndexPolicy`, 1,000 runs", own, "a KL-UCB run in numba", compiled)
     return plain
 
 
@@ -106,6 +128,91 @@ def long_runs():
         cost(f"`{type(policy).__name__}`, 1e5 rounds", long, "500 rounds", short)
 
 
+def late_and_primed():
+    cost_table("A step of 1e7 rounds, with a prior or late feedback")
+    plain, prior = step(BANDIT, KLUCB(), 1, 10**7), Prior(0.05, 20)
+    for name, policy, options in [
+        ("`PooledKLUCB`", PooledKLUCB(), {}),
+        ("`KLUCB` with a prior", KLUCB(prior=prior), {}),
+        ("`Thompson` with a prior", Thompson(prior=prior), {}),
+        ("`KLUCB`, a delay of 100", KLUCB(), {"delay": 100}),
+        ("`KLUCB`, batches of 100", KLUCB(), {"batch": 100}),
+    ]:
+        cost(name, step(BANDIT, policy, 1, 10**7, **options), "plain `KLUCB`", plain)
+
+
+def by_hand(environment, policy, runs=4):
+    """The time of a step in the loop that an environment replaces."""
+
+    def experiment():
+        for run in range(runs):
+            world, player, regret = copy.deepcopy(environment), copy.deepcopy(policy), 0
+            world.seed(np.random.default_rng(run))
+            for t in range(HORIZON):
+                arms = player.rank(world.slots) if world.slots else [player.select()]
+                regret += world.regret(arms, t)
+                for arm, reward in world.play(arms, t):
+                    player.update(arm, reward)
+
+    return seconds(experiment) / (runs * HORIZON)
+
+
+def environments():
+    cost_table("A step in a user's environment")
+    coins, many = Coins(MEANS.tolist()), np.linspace(0.01, 0.1, 1000).tolist()
+    for name, environment, policy in [
+        ("`KLUCB`", coins, KLUCB(10)),
+        ("`KLUCB`, 1,000 arms", Coins(many), KLUCB(1000)),
+        ("`Thompson`, a list of 3", Coins(coins.means, 3), Thompson(10)),
+        ("a Python policy", coins, FirstArm()),
+    ]:
+        cost(name, step(environment, policy, 4), "the bare loop", by_hand(environment, policy), 1.5)
+    bare = by_hand(coins, KLUCB(10))
+    cost("on two threads", step(coins, KLUCB(), 16, workers=2), "the bare loop", bare, 1.5)
+    with ProcessPoolExecutor(1) as pool:
+        took = step(coins, KLUCB(), 16, workers=None, executor=pool)
+    cost("in one other process", took, "the bare loop", bare, 1.5)
+    traced = seconds(lambda: trace(coins, KLUCB(), HORIZON, rng=0)) / HORIZON
+    cost("`trace`", traced, "the bare loop", bare, 1.5)
+
+
+def multiple_plays(means=(0.7, 0.6, 0.5, 0.4, 0.3), runs=1000, horizon=1000):
+    def experiment():
+        rng, rows = np.random.default_rng(0), np.arange(runs)[:, None]
+        wins, losses = np.ones((2, runs, len(means)))
+        for _ in range(horizon):
+            arms = np.argsort(-rng.beta(wins, losses))[:, :2]
+            rewards = rng.random(arms.shape) < np.take(means, arms)
+            wins[rows, arms] += rewards
+            losses[rows, arms] += ~rewards
+
+    table("A round of two plays among five arms")
+    ours = step(Bandit.slates(means, [1, 1]), Thompson(), 100, horizon)
+    faster("`Thompson`", ours, "1,000 runs in NumPy", seconds(experiment) / (runs * horizon))
+
+
+def stopping(means=(0.5, 0.45, 0.43, 0.4), confidence=0.9, runs=40):
+    """The proven rule beside the usual threshold, on the same pulls."""
+    samples = []
+    for run in range(runs):
+        story = trace(Bandit(means), TopTwo(), 10**6, rng=0, run=run, until=confidence)
+        pulled = story.arms[:, None] == np.arange(len(means))
+        counts = pulled.cumsum(axis=0).clip(1e-9)
+        seen = (pulled * story.rewards[:, None]).cumsum(axis=0) / counts
+        leads = np.arange(len(means)) == seen.argmax(axis=1)[:, None]
+        count, best = counts[leads][:, None], seen[leads][:, None]
+        pooled = ((count * best + counts * seen) / (count + counts)).clip(1e-12, 1 - 1e-12)
+        ratios = count * Bernoulli().kl(best, pooled) + counts * Bernoulli().kl(seen, pooled)
+        t = np.arange(1, len(seen) + 1)
+        stops = np.where(leads, np.inf, ratios).min(axis=1) > np.log(
+            (1 + np.log(t)) / (1 - confidence)
+        )
+        samples.append([len(t), t[stops][0]])
+    proven, usual = np.mean(samples, axis=0)
+    table("Samples until an answer", "the proven rule", "ln((1 + ln t) / δ)", "times as many")
+    row(digits(proven), digits(usual), digits(proven / usual))
+
+
 def other_worlds(plain):
     cost_table("Other bandits and policies")
     others = {
@@ -117,8 +224,10 @@ def other_worlds(plain):
     for name, bandit, options in [
         ("scipy.stats arms", Bandit.from_distributions(map(stats.bernoulli, MEANS)), {}),
         ("a list of 3", Bandit.cascade(MEANS, 3), {}),
+        ("a slate of 3", Bandit.slates(MEANS, [1, 0.6, 0.3]), {}),
         ("a delay of 100", BANDIT, {"delay": 100}),
         ("a random delay", BANDIT, {"delay": stats.geom(0.01)}),
+        ("a sample of delays", BANDIT, {"delay": stats.geom(0.01).rvs(10**5, random_state=0)}),
     ]:
         cost(f"`KLUCB`, {name}", step(bandit, KLUCB(), 10, **options), "Bernoulli arms", plain)
 
@@ -147,4 +256,8 @@ def other_worlds(plain):
 def main():
     plain = against_peers()
     long_runs()
+    late_and_primed()
     other_worlds(plain)
+    multiple_plays()
+    environments()
+    stopping()

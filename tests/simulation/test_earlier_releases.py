@@ -58,6 +58,8 @@ def test_version_2_opens():
     np.testing.assert_equal(vars(klucb.Result.load(DATA / "result-2.npz")), vars(result))
     assert (result.until, result.delay, result.times.tolist()) == (0.9, 1, [10, 40])
     assert result.stopped["TopTwo"].tolist() == [21, 13]
+    gaps = result.means.max() - result.means[result.answers["TopTwo"]]
+    assert (result.simple_regret["TopTwo"].tolist(), result.tolerance) == (gaps.tolist(), 0)
     fresh = [
         Bandit([0.25, 0.5]),
         Bandit.from_samples([[0, 0, 0, 1], [0, 1]]),
@@ -66,3 +68,18 @@ def test_version_2_opens():
     ]
     for pair in zip(bandits, fresh, strict=True):
         np.testing.assert_equal(*(vars(simulate(each, KLUCB(), 20, 2, rng=11)) for each in pair))
+
+
+def test_a_trace_of_version_2_opens():
+    old = pickle.loads((DATA / "trace-2.pickle").read_bytes())
+    new = klucb.trace(Bandit.cascade([0.1, 0.2, 0.3], 2), KLUCB(), 20, rng=11)
+    for name in "arms", "rewards", "observations", "regret":
+        np.testing.assert_equal(getattr(old, name), getattr(new, name))
+    assert old.plot(pytest.importorskip("matplotlib.figure").Figure().subplots()).lines
+
+
+def test_version_3_opens():
+    result = klucb.Result.load(DATA / "result-3.npz")
+    assert (result.until, result.tolerance, result.times.tolist()) == (0.9, 0.25, [10, 400])
+    gaps = 0.7 - np.array([0.7, 0.65, 0.1])[result.answers["TopTwo"]]
+    assert result.simple_regret["TopTwo"].tolist() == gaps.tolist()

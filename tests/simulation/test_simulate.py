@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import numpy as np
 import oracles
 import pytest
+from environments import Conversions, Shelf
 from players import Diary, Faulty, Fixed, Stubborn, Wrapper
 from scipy import integrate, optimize, stats
 
@@ -77,7 +78,10 @@ BANDITS = [
 OTHERS = [
     Bandit.piecewise([0, 100], [[0.5, 0.6, 0.4], [0.9, 0.1, 0.2]]),
     Bandit.cascade([0.5, 0.2, 0.4], 2),
+    Bandit.slates([0.5, 0.2, 0.4], [1, 0.3]),
+    Conversions([0.5, 0.2, 0.4], 5),
     lambda rng: Bandit(rng.random(3)),
+    lambda rng: Shelf(rng.random(4), 2),
 ]
 
 

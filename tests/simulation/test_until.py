@@ -71,6 +71,47 @@ def test_errors_are_judged_on_each_runs_own_bandit():
     assert result.summary()["errors"] == np.mean(result.means[:, 0] < 1)
 
 
+def test_with_a_tolerance_a_run_ends_although_the_best_arms_tie():
+    ties = Bandit([0.5, 0.5, 0.47, 0.1])
+    story, observer = trace(ties, TopTwo(), 10**6, rng=0, until=0.9, tolerance=0.1), MED(4)
+    for arm, reward in zip(story.arms, story.rewards, strict=True):
+        assert len(observer.contenders(0.9, 0.1)) > 1
+        observer.update(arm, reward)
+    assert observer.contenders(0.9, 0.1).tolist() == [story.answer]
+
+    result = simulate(ties, TopTwo(), 10**6, 60, rng=0, until=0.9, tolerance=0.1)
+    answers = result.answers["TopTwo"]
+    assert set(answers) == {0, 1, 2}
+    assert result.summary()["errors"] == 0
+    assert np.array_equal(result.simple_regret["TopTwo"], 0.5 - ties.means[answers])
+    assert "within 0.1 of the best" in str(result)
+    with pytest.raises(ValueError, match="differ in tolerance"):
+        result.combine(simulate(ties, TopTwo(), 10**6, 1, rng=1, until=0.9, tolerance=0.2))
+    with pytest.raises(ValueError, match="needs until"):
+        simulate(ties, TopTwo(), 10, tolerance=0.1)
+
+
+@pytest.mark.parametrize(("tolerance", "errors"), [(0.39, 1), (0.4, 0)])
+def test_an_answer_is_wrong_only_beyond_the_tolerance(tolerance, errors):
+    class Sure(Fixed):
+        def contenders(self, confidence, tolerance):
+            return [self.arm]
+
+    result = simulate(Bandit([0.8, 0.4]), Sure(1), 9, 2, until=0.9, tolerance=tolerance)
+    assert result.summary()["errors"] == errors
+
+
+@pytest.mark.parametrize("bandit", [THREE, Bandit.piecewise([0, 9], [[1, 0, 0], THREE.means])])
+def test_simple_regret_is_the_gap_of_the_best_looking_arm(bandit):
+    result = simulate(bandit, {"own": Wrapper(MED(3)), "built in": MED()}, 12, 40, rng=0)
+    for run, found in enumerate(result.simple_regret["built in"]):
+        policy = trace(bandit, MED(), 12, rng=0, run=run).policy
+        best = max(range(3), key=lambda arm: (policy.means[arm], policy.counts[arm]))
+        assert found == 0.7 - THREE.means[best]
+    np.testing.assert_equal(*result.simple_regret.values())
+    assert np.isnan(simulate(bandit, MED(), 12, 1, delay=99).simple_regret["MED"])
+
+
 def test_it_is_saved(result):
     file = io.BytesIO()
     result.save(file)

@@ -67,6 +67,8 @@ POLICIES: dict[str, tuple[Callable[..., Policy], Callable[[Parametric], Family],
     "moss": (KLUCB, partial(_hoeffding, factor=2), "moss"),
 }
 
+PASSED_ON = "batch", "delay", "until", "tolerance", "times", "workers"
+
 EXAMPLES = """examples:
   klucb simulate --means 0.1 0.05 0.02 --policy klucb imed --plot regret.png
   klucb simulate --means 3 2.5 --family gamma --shape 2 --horizon 1e6 --save curves.csv
@@ -106,6 +108,8 @@ def add_to(commands: "argparse._SubParsersAction[Any]") -> None:
     add = bandit.add_mutually_exclusive_group().add_argument
     add("--starts", **many, **whole, help="rounds from 0 at which the next set of means applies")
     add("--slots", **whole, help="a cascade: show a list of this many, read to the first click")
+    seen = "slates: show a list whose positions are seen with these chances"
+    add("--position-weights", **many, type=float, metavar="W", help=seen)
 
     policies = command.add_argument_group("the policies")
     listing = f"{', '.join(POLICIES)} (default: klucb, or with --until toptwo)"
@@ -122,6 +126,7 @@ def add_to(commands: "argparse._SubParsersAction[Any]") -> None:
     add("--batch", **whole, default=1, help="rounds between feedback (default: 1)")
     add("--delay", **whole, help="rounds that a reward takes to arrive")
     add("--until", type=float, metavar="X", help="end a run once this sure of the best arm")
+    add("--tolerance", type=float, default=0, metavar="X", help="with --until: this near will do")
     add("--workers", **whole, help="threads (default: all cores)")
 
     add = command.add_argument_group("the output").add_argument
@@ -149,9 +154,7 @@ def run(options: argparse.Namespace) -> None:
         options.horizon,
         options.runs,
         rng=options.seed,
-        **{
-            name: getattr(options, name) for name in ("batch", "delay", "until", "times", "workers")
-        },
+        **{name: getattr(options, name) for name in PASSED_ON},
     )
     # The files come first, since whoever reads the output may have stopped.
     try:
@@ -187,6 +190,8 @@ def _bandit(options: argparse.Namespace, family: Parametric) -> Bandit:
                 f"{len(means)} means do not make a set for each of {len(starts)} starts"
             )
         return Bandit.piecewise(starts, np.reshape(means, (len(starts), -1)), family)
+    if options.position_weights:
+        return Bandit.slates(means, options.position_weights, family)
     if options.slots is None:
         return Bandit(means, family)
     if options.family != "bernoulli":

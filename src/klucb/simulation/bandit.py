@@ -43,7 +43,7 @@ class Bandit:
 
     def _become(self, kind: kinds.Kind) -> Self:
         kind.means.flags.writeable = False
-        self._kind, self.n_arms = kind, int(kind.means.shape[-1])
+        self._kind, self.n_arms = kind, kind.n_arms
         self.means, self.family, self.reward_range = kind.means, kind.family, kind.reward_range
         return self
 
@@ -104,11 +104,39 @@ class Bandit:
         slots = as_count(slots, "slots", 1, len(chances))
         return cls.__new__(cls)._become(kinds.Cascade(chances, slots, BERNOULLI))
 
+    @classmethod
+    def slates(
+        cls, means: ArrayLike, position_weights: ArrayLike, family: Parametric = BERNOULLI
+    ) -> Self:
+        """Arms in a ranked list, of which position i is seen with the chance `position_weights[i]`.
+
+        This is the position-based model; with all weights 1, it is the bandit with multiple plays.
+        The policy is asked for ``rank(len(position_weights))``. An arm that is seen gives its
+        reward, and any other gives 0. Regret is the expected reward that the best list would have
+        added. Weights are from 1e-9 to 1.
+
+        The policy is told of every reward that is not 0. Under a family of counts, such as
+        Bernoulli, a 0 does not show whether the arm was seen. The policy is then told of so many
+        zeros that an arm's count is the sum of its positions' weights, rounded to whole pulls, as
+        a `Recommender` counts impressions. So its means estimate `means`.
+
+        Examples
+        --------
+        >>> round(Bandit.slates([0.7, 0.6, 0.5, 0.4, 0.3], [1, 1]).lai_robbins(), 2)
+        8.99
+        """
+        _check_parametric(family)
+        values = _means(means, "means", family)
+        weights = checked_vector(position_weights, "position_weights", 1e-9, 1).copy()
+        as_count(len(weights), "the number of position_weights", 1, len(values))
+        return cls.__new__(cls)._become(kinds.Slates(values, weights, family))
+
     def lai_robbins(self) -> float:
         """The constant in front of ln T in the least regret that a consistent policy can have.
 
-        It is the sum, over the arms that are not best, of gap / K_inf(arm, best mean). A
-        piecewise bandit and a cascade have none, and give NaN.
+        It is the sum, over the arms that are not best, of gap / K_inf(arm, best mean). With
+        multiple plays, the best mean is the least in the best list. It is NaN for a piecewise
+        bandit, a cascade, and slates with a weight below 1.
         """
         return self._kind.lai_robbins
 

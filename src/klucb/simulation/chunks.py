@@ -4,21 +4,28 @@ import copy
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from functools import partial
-from itertools import compress
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from klucb.policies import IndexPolicy, Panel
-from klucb.simulation import engine
-from klucb.simulation.kinds import Kind
-from klucb.simulation.named import PolicyLike, is_compiled
+from klucb.policies import Panel, Policy
+from klucb.simulation import native
+from klucb.simulation.kinds import ANY_REWARD, Kind
 from klucb.simulation.plan import Plan, Records
-from klucb.simulation.python_agent import PythonAgent
+from klucb.simulation.players import PolicyLike, is_compiled
 
 SLICE = 0.02  # seconds of play between two looks at the outside world
 LONGEST_START = 4096  # rounds; a run's first ones can be far slower than the last run's last
+
+
+class Game(NamedTuple):
+    """A run, with its own copies of the policy and the bandit."""
+
+    run: native.Run
+    policy: Any
+    kind: Kind
+    learner: Policy | native.PythonAgent  # has the means and counts of what the policy has learnt
 
 
 class Chunk:
@@ -63,31 +70,32 @@ class Chunk:
         return records
 
     def blank_records(self) -> Records:
-        return Records.blank(len(self.runs), len(self.plan.times), self.kinds[0].means.shape[-1])
+        return Records.blank(len(self.runs), len(self.plan.times), self.kinds[0].n_arms)
 
     def _play_rows(self, rows: range, records: Records) -> None:
-        runs, policies = zip(*[self.start(row, records) for row in rows], strict=True)
-        self.finish(runs, runs[0].advance if len(runs) == 1 else partial(_together, runs, policies))
-        for row, run in zip(rows, runs, strict=True):
+        games = [self.start(row, records) for row in rows]
+        runs = [game.run for game in games]
+        self.finish(runs, runs[0].advance if len(runs) == 1 else partial(_together, games))
+        for row, (run, _, _, learner) in zip(rows, games, strict=True):
             records.stopped[row], records.answers[row] = run.time, run.answer
+            records.simple_regret[row] = run.simple_regret(learner.means, learner.counts)
 
-    def start(self, row: int, records: Records) -> tuple[engine.Run, Any]:
-        """A run that fills in this row of the records, and the reseeded copy that it plays."""
-        number, seeds = self.runs[row], self.plan.seeds
+    def start(self, row: int, records: Records) -> Game:
+        """The run that fills in this row of the records."""
+        number, seeds, kind = self.runs[row], self.plan.seeds, self.kinds[row % len(self.kinds)]
+        kind = kind.for_run(lambda: seeds.for_environment(number))
         policy: Any = self.policy
-        if self.compiled:
-            policy = policy.__deepcopy__({})
-            agent = engine.seeded_agent(policy, seeds, number)
-        else:
-            policy = copy.deepcopy(policy)
-            if hasattr(policy, "seed"):
-                policy.seed(seeds.policy_generator(number))
+        policy = agent = policy.__deepcopy__({}) if self.compiled else copy.deepcopy(policy)
+        if hasattr(policy, "seed"):
+            policy.seed(seeds.for_policy(number))
+        if not self.compiled:
             label = f"policy {self.name!r} in run {number}"
-            agent = PythonAgent(policy, label, records.pulls.shape[1])
-        world = self.kinds[row % len(self.kinds)].world()
-        return engine.Run(agent, world, self.plan, number, records, row), policy
+            agent = native.PythonAgent(policy, label, kind.n_arms, kind.slots > 0)
+        world = kind.world(policy.family if isinstance(policy, Policy) else ANY_REWARD)
+        run = native.new_run(agent, world, self.plan, number, records, row)
+        return Game(run, policy, kind, agent)
 
-    def finish(self, runs: Sequence[engine.Run], advance: Callable[[int], object]) -> None:
+    def finish(self, runs: Sequence[native.Run], advance: Callable[[int], object]) -> None:
         """Advance the runs to their end."""
         self.pace = min(self.pace, LONGEST_START)
         left = len(runs) * self.plan.horizon
@@ -105,10 +113,10 @@ class Chunk:
 
 def plays_together(policy: PolicyLike, plan: Plan) -> bool:
     """Whether its runs go side by side, so that they share each call of the user's function."""
-    return isinstance(policy, IndexPolicy) and plan.batch == 1 and is_compiled(policy)
+    return plan.batch == 1 and is_compiled(policy) and Panel.takes(policy)
 
 
-def _together(runs: Sequence[engine.Run], policies: Sequence[IndexPolicy], rounds: int) -> None:
-    going = [run.left for run in runs]
-    panel = Panel(compress(policies, going))
-    engine.advance_together(list(compress(runs, going)), rounds, panel.score)
+def _together(games: list[Game], rounds: int) -> None:
+    going = [game for game in games if game.run.left]
+    panel = Panel(game.policy for game in going)
+    native.advance_together([game.run for game in going], rounds, panel.score)

@@ -1,6 +1,7 @@
 """The kinds of bandit. Each holds checked, read-only data, and makes a run's world from it."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +11,11 @@ from numpy.typing import NDArray
 from klucb._core import Bounded, Family, Parametric
 from klucb._input.native import checked_vector
 from klucb.empirical.sample import Empirical
-from klucb.simulation import distributions, rewards, worlds
+from klucb.simulation import distributions, native
 
 Doubles = NDArray[np.float64]
 HUGE = 1e100  # the largest reward
+ANY_REWARD = Bounded(-math.inf, HUGE)
 
 
 def limits(family: Family) -> tuple[float, float]:
@@ -33,14 +35,22 @@ class Kind:
         self.means, self.family = means, family
         self.reward_range = family.low, family.high
 
-    def world(self) -> worlds.World:
-        """A new one, for one run."""
-        return worlds.World(self.source, self.gaps)
+    @property
+    def n_arms(self) -> int:
+        return int(self.means.shape[-1])
+
+    def for_run(self, rng: Callable[[], np.random.Generator]) -> "Kind":
+        """The one that a run plays. If playing changes it, that is a copy seeded by `rng()`."""
+        return self
+
+    def world(self, family: Family) -> native.World:
+        """A new one, for one run of a policy with this family."""
+        return native.Arms(self)
 
     @cached_property
-    def source(self) -> rewards.Source:
+    def source(self) -> native.Source:
         assert isinstance(self.family, Parametric)
-        return rewards.from_means(self.family, self.means.ravel())
+        return native.from_means(self.family, self.means.ravel())
 
     @cached_property
     def gaps(self) -> Doubles:
@@ -99,8 +109,8 @@ class Samples(Kind):
         self.starts = np.cumsum([0, *map(len, samples)], dtype=np.intp)
 
     @cached_property
-    def source(self) -> rewards.Source:
-        return rewards.Samples(self.values, self.starts)
+    def source(self) -> native.Source:
+        return native.Resampled(self.values, self.starts)
 
     def empirical(self, arm: int) -> Empirical:
         assert isinstance(self.family, Bounded)
@@ -127,8 +137,8 @@ class Distributions(Kind):
         self.arms = arms
 
     @cached_property
-    def source(self) -> rewards.Source:
-        return rewards.Blocks(self._sample)
+    def source(self) -> native.Source:
+        return native.Blocks(self._sample)
 
     def _sample(self, arm: int, size: int, rng: np.random.Generator) -> Doubles:
         draws = distributions.sample(self.arms[arm], size, rng)
@@ -153,37 +163,63 @@ class Piecewise(Kind):
         super().__init__(means, family)
         self.changes = starts[1:]
 
-    def world(self) -> worlds.World:
-        return worlds.Pieces(self.source, self.gaps, self.changes)
-
     @cached_property
     def description(self) -> str:
         starts = _listing(np.append(0, self.changes))
         return f"Bandit.piecewise({starts}, {_listing(self.means)}, family={self.family})"
 
 
-class Cascade(Kind):
-    """A ranked list of items, which a user reads down to the first click."""
+class RankedList(Kind):
+    """Arms of which each round shows several, in order."""
 
     has_best_arm = False
 
-    def __init__(self, attractions: Doubles, slots: int, family: Parametric) -> None:
-        super().__init__(attractions, family)
-        self.slots, self.misses = slots, 1 - attractions
-        self.best_list = np.sort(attractions)[-slots:]
-        self.least_miss = float((1 - self.best_list).prod())
-
-    def world(self) -> worlds.World:
-        return worlds.Cascade(self.source, self.gaps, self.misses, self.slots, self.least_miss)
+    def __init__(self, means: Doubles, slots: int, family: Parametric) -> None:
+        super().__init__(means, family)
+        self.slots, self.best_list = slots, np.sort(means)[-slots:]
 
     @cached_property
-    def gaps(self) -> Doubles:
-        gaps: Doubles = np.maximum(self.best_list[0] - self.means, 0)
-        return gaps
+    def best_arms(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.means >= self.best_list[0])
+
+
+class Cascade(RankedList):
+    """A ranked list of items, which a user reads down to the first click."""
+
+    def __init__(self, attractions: Doubles, slots: int, family: Parametric) -> None:
+        super().__init__(attractions, slots, family)
+        self.least_miss = float((1 - self.best_list).prod())
+
+    def world(self, family: Family) -> native.World:
+        return native.Cascade(self)
 
     @cached_property
     def description(self) -> str:
         return f"Bandit.cascade({_listing(self.means)}, slots={self.slots})"
+
+
+class Slates(RankedList):
+    """A ranked list of arms, of which each position is seen with its own chance."""
+
+    def __init__(self, means: Doubles, position_weights: Doubles, family: Parametric) -> None:
+        super().__init__(means, len(position_weights), family)
+        self.position_weights, self.best_means = position_weights, np.empty(self.slots)
+        self.best_means[np.argsort(position_weights)] = self.best_list
+
+    def world(self, family: Family) -> native.World:
+        return native.Slates(self)
+
+    @cached_property
+    def lai_robbins(self) -> float:
+        if (self.position_weights < 1).any():
+            return math.nan
+        # Anantharam, Varaiya and Walrand (1987): each other arm is told from the last of the best.
+        return Kind(np.minimum(self.means, self.best_list[0]), self.family).lai_robbins
+
+    @cached_property
+    def description(self) -> str:
+        means, weights = _listing(self.means), _listing(self.position_weights)
+        return f"Bandit.slates({means}, {weights}, family={self.family})"
 
 
 def _listing(values: NDArray[Any]) -> str:

@@ -1,6 +1,5 @@
-"""What all runs of an experiment have in common, checked, and what they record."""
+"""What all runs of a simulation have in common, checked, and what they record."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,15 +8,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from klucb._input.native import as_count, checked_number, checked_vector
-from klucb.simulation import distributions, rewards
+from klucb._input.native import as_count, checked_number
 from klucb.simulation.bandit import MOST_ROUNDS, Bandit, whole_numbers
-from klucb.simulation.named import describe
-from klucb.simulation.seeds import Seeds
+from klucb.simulation.delays import Delay, as_delay
+from klucb.simulation.environments import Environment, UserKind, is_environment
+from klucb.simulation.kinds import HUGE, Kind
 
 MOST_RUNS, LARGEST_BATCH = 10**7, 10**7
 
-Bandits = Bandit | Callable[[np.random.Generator], Bandit]
+Bandits = Bandit | Environment | Callable[[np.random.Generator], Bandit | Environment]
 
 
 class Records(NamedTuple):
@@ -26,6 +25,7 @@ class Records(NamedTuple):
     regret: NDArray[np.float64]
     best_share: NDArray[np.float64]
     pulls: NDArray[np.int64]
+    simple_regret: NDArray[np.float64]
     stopped: NDArray[np.int64]
     answers: NDArray[np.intp]
 
@@ -35,48 +35,60 @@ class Records(NamedTuple):
             np.empty((runs, times)),
             np.empty((runs, times)),
             np.zeros((runs, arms), np.int64),
+            np.empty(runs),
             np.empty(runs, np.int64),
             np.empty(runs, np.intp),
         )
 
 
-class RandomDelay:
-    """Delays from a scipy.stats distribution."""
+class Seeds:
+    """Every random stream of a simulation, from its one seed."""
 
-    def __init__(self, distribution: Any) -> None:
-        if (least := distributions.support(distribution, "delay")[0]) < 0:
-            raise ValueError(f"delay must not be negative, but its distribution starts at {least}")
-        self.distribution = distribution
+    def __init__(self, rng: Any) -> None:
+        if not isinstance(rng, int | np.integer):
+            rng = int.from_bytes(np.random.default_rng(rng).bytes(16))
+        elif rng < 0:
+            raise ValueError(f"a seed must not be negative, got {rng}")
+        self.seed = int(rng)
+        # The runs' rewards and delays branch from this.
+        self.root = np.random.SeedSequence(self.seed).generate_state(2, np.uint64).tolist()
 
-    def source(self) -> rewards.Source:
-        return rewards.Blocks(self._sample)
+    def for_policy(self, run: int) -> np.random.Generator:
+        return self._generator(run)
 
-    def _sample(self, _: int, size: int, rng: np.random.Generator) -> NDArray[np.float64]:
-        draws = distributions.sample(self.distribution, size, rng)
-        return checked_vector(draws, "a delay", 0, math.inf)
+    def for_making_bandit(self, run: int) -> np.random.Generator:
+        return self._generator(run, 1)
 
-    def __str__(self) -> str:
-        given = self.distribution
-        if not hasattr(given, "dist"):
-            return describe(given)
-        arguments = [*map(str, given.args), *(f"{key}={x}" for key, x in given.kwds.items())]
-        return f"{given.dist.name}({', '.join(arguments)})"
+    def for_environment(self, run: int) -> np.random.Generator:
+        return self._generator(run, 2)
+
+    def _generator(self, *key: int) -> np.random.Generator:
+        sequence = np.random.SeedSequence(self.seed, spawn_key=key)
+        return np.random.Generator(np.random.PCG64(sequence))
 
 
 @dataclass
 class Plan:
-    """The settings of an experiment, but for its bandit and its policies."""
+    """The settings of a simulation, but for its bandit and its policies."""
 
     seeds: Seeds
     horizon: int
     times: NDArray[np.int64]
     batch: int
-    delay: int | RandomDelay
+    delay: Delay
     until: float | None
+    tolerance: float
 
     @classmethod
     def checked(
-        cls, horizon: int, rng: Any, batch: int, delay: Any, until: Any, times: ArrayLike | None
+        cls,
+        horizon: int,
+        rng: Any,
+        batch: int,
+        delay: Any,
+        until: Any,
+        tolerance: float,
+        times: ArrayLike | None,
     ) -> Self:
         """From the user's arguments."""
         horizon = as_count(horizon, "horizon", 1, MOST_ROUNDS)
@@ -85,37 +97,44 @@ class Plan:
         else:
             rounds = np.union1d(whole_numbers(times, "times", 1, horizon), [horizon])
         batch = as_count(batch, "batch", 1, LARGEST_BATCH)
-        if distributions.is_distribution(delay):
-            delay = RandomDelay(delay)
-        else:
-            delay = as_count(0 if delay is None else delay, "delay", 0, MOST_ROUNDS)
         if until is not None and not 0 < (until := checked_number(until, "until", 0, 1)) < 1:
             raise ValueError(f"until is a confidence, strictly between 0 and 1, got {until}")
-        if not isinstance(rng, int | np.integer):
-            rng = int.from_bytes(np.random.default_rng(rng).bytes(16))
-        elif rng < 0:
-            raise ValueError(f"a seed must not be negative, got {rng}")
-        return cls(Seeds(int(rng)), horizon, rounds, batch, delay, until)
+        if (tolerance := checked_number(tolerance, "tolerance", 0, HUGE)) and until is None:
+            raise ValueError("a tolerance is for finding a good arm, so it needs until")
+        return cls(Seeds(rng), horizon, rounds, batch, as_delay(delay), until, tolerance)
 
-    def bandit_for(self, bandits: Bandits, number: int) -> Bandit:
-        """The bandit of one run."""
-        if isinstance(bandits, Bandit):
-            bandit = bandits
-        elif callable(bandits) and not isinstance(bandits, type):
+    def bandit_for(self, bandits: Bandits, number: int) -> tuple[Any, Kind]:
+        """The bandit or the environment of one run, and its kind."""
+        bandit: Any = bandits
+        if is_factory(bandits):
             try:
-                bandit = bandits(self.seeds.bandit_generator(number))
+                bandit = bandit(self.seeds.for_making_bandit(number))
             except Exception as error:
                 error.add_note(f"while making the bandit of run {number}")
                 raise
-            if not isinstance(bandit, Bandit):
-                raise TypeError(f"the function must give a Bandit, but gave {bandit!r}")
+        if isinstance(bandit, Bandit):
+            kind = bandit._kind
+        elif is_environment(bandit):
+            kind = UserKind(bandit)
+        elif bandit is not bandits:
+            raise TypeError(
+                f"the function must give a Bandit or an environment, but gave {bandit!r}"
+            )
         else:
             raise TypeError(
-                f"bandit must be a Bandit, or a function that gives one, got {bandits!r}"
+                "bandit must be a Bandit, an environment with play(arms, t), or a function that "
+                f"gives one, got {bandits!r}"
             )
-        if self.until is not None and not bandit._kind.has_best_arm:
-            raise ValueError("until needs a best arm, which a piecewise bandit or a cascade lacks")
-        return bandit
+        if self.until is not None and not kind.has_best_arm:
+            raise ValueError(
+                "until needs a best arm, which a piecewise bandit, a cascade and slates lack"
+            )
+        return bandit, kind
+
+
+def is_factory(bandits: Bandits) -> bool:
+    """Whether this makes a bandit for each run."""
+    return callable(bandits) and not (isinstance(bandits, Bandit | type) or is_environment(bandits))
 
 
 @lru_cache

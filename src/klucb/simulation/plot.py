@@ -4,12 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import pyplot as plt
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from klucb._input.native import checked_number
+from klucb.simulation.legends import add_legend, clear_of
 from klucb.simulation.tables import stderr
 
 # Okabe and Ito's colours, then Tol's, which colour-blind readers can tell apart; dashes serve
@@ -20,8 +23,11 @@ COLOURS = (
 )
 DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (2.5, 1.2)))
 MOST_MARKED = 50  # changes; more would be a grey wall
-# A line's role is its gid, so that a later plot on the same axes finds it.
+MOST_FILLED = 3  # bands; more would merge into grey, so they are drawn as bars
+BARS = 4  # on each curve
+# An artist's role is its gid, so that a later plot on the same axes finds it.
 CURVE, MATH_CURVE, BOUND = "klucb-curve", "klucb-math-curve", "klucb-bound"
+BAND, BAR = "klucb-band", "klucb-bar"
 
 
 class Endings(NamedTuple):
@@ -47,15 +53,25 @@ def regret(
     if band and band != "stderr":
         band = checked_number(band, "band", 0, 1)
     ax = ax or new_axes()
-    for label, runs in curves:
-        mean = runs.mean(axis=0)
-        colour = _curve(ax, times, mean, label, mathtext).get_color()
-        if isinstance(band, str):
-            low, high = mean + np.outer([-2, 2], stderr(runs))
-        elif band:
-            low, high = np.quantile(runs, [0.5 - band / 2, 0.5 + band / 2], axis=0)
-        if band:
-            ax.fill_between(times, low, high, color=colour, alpha=0.2 / len(curves) ** 0.5, lw=0)
+    earlier = len(_lines(ax, CURVE, MATH_CURVE))
+    first = max(times[0], 10 if times[-1] >= 1000 else 1) if log else 0
+    for number, (label, runs) in enumerate(curves):
+        colour = _curve(ax, times, runs.mean(axis=0), label, mathtext).get_color()
+        if not band or len(runs) == 1:
+            continue
+        low, high, meaning = _band(runs, band)
+        if earlier + len(curves) <= MOST_FILLED and len(times) > 1:
+            alpha = 0.2 / len(curves) ** 0.5
+            ax.fill_between(
+                times, low, high, color=colour, alpha=alpha, lw=0, gid=BAND, label=f"_{meaning}"
+            )
+        else:
+            # Each policy's bars stand a little aside from the others'.
+            places = 1 - (np.arange(BARS) + (number + 0.3) / (len(curves) + 2)) / (BARS + 1)
+            x = first * (times[-1] / first) ** places if log else times[-1] * places
+            x = x.clip(times[0])
+            ends = np.interp(x, times, low), np.interp(x, times, high)
+            ax.vlines(x, *ends, color=colour, lw=0.9, gid=BAR, label=f"_{meaning}")
 
     label, bounds = f"Lai\N{EN DASH}Robbins, {lai_robbins:.4g} ln T", _lines(ax, BOUND)
     if 0 < lai_robbins < np.inf and label not in [line.get_label() for line in bounds]:
@@ -77,6 +93,15 @@ def regret(
     return finish(ax)
 
 
+def _band(runs: NDArray[np.float64], band: float | str) -> tuple[Any, Any, str]:
+    """Its lower and upper edge, and what it means."""
+    if isinstance(band, str):
+        low, high = runs.mean(axis=0) + np.outer([-2, 2], stderr(runs))
+        return low, high, "\N{PLUS-MINUS SIGN}2 standard errors"
+    low, high = np.quantile(runs, [0.5 - band / 2, 0.5 + band / 2], axis=0)
+    return low, high, f"middle {100 * band:.4g}% of runs"
+
+
 def samples(ax: Axes | None, policies: list[Endings], log: bool, mathtext: bool) -> Axes:
     """The share of each policy's runs that have an answer by each round; wrong ones are crossed."""
     ax = ax or new_axes()
@@ -89,10 +114,13 @@ def samples(ax: Axes | None, policies: list[Endings], log: bool, mathtext: bool)
         x, y = np.append(rounds[0], rounds), np.append(0, share)
         line = _curve(ax, x, y, label, mathtext, drawstyle="steps-post")
         ax.scatter(rounds[wrong], share[wrong], 30, color=line.get_color(), marker="x", zorder=3)
-    ax.set(xscale="log" if log else "linear", ylim=(-0.02, 1.02))
+    ax.set(xscale="log" if log else "linear", ylim=(-0.04, 1.02))
     ax.set(xlabel="Samples", ylabel="Runs that have an answer")
-    if not log:
-        ax.set_xlim(0, 1.02 * ax.dataLim.x1)
+    # A logarithmic axis spans a power of ten, or its labels would crowd.
+    start = 10 ** np.floor(np.log10(min(ax.dataLim.x0, ax.dataLim.x1 / 10))) if log else 0
+    for line in _lines(ax, CURVE, MATH_CURVE):  # so a policy that never answers has a line too
+        line.set_xdata(np.append(start, np.asarray(line.get_xdata())[1:]))
+    ax.set(xlim=(start, 1.02 * ax.dataLim.x1), yticks=np.linspace(0, 1, 5))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return finish(ax)
 
@@ -118,21 +146,25 @@ def tidy(ax: Axes) -> None:
 def finish(ax: Axes) -> Axes:
     """Tidy the axes, and give them one legend, which is inside them and so clear of any title."""
     tidy(ax)
-    ours = [*_lines(ax, CURVE, MATH_CURVE), *_lines(ax, BOUND)]
+    ours = [*_lines(ax, CURVE, MATH_CURVE), *_band_keys(ax), *_lines(ax, BOUND)]
     handles = ours + [each for each in ax.get_legend_handles_labels()[0] if each not in ours]
-    # Set the labels afterwards: matplotlib drops those that start with "_" and parses "$".
-    legend = ax.legend(
-        handles,
-        ["-"] * len(handles),
-        loc="best",
-        ncols=1 + len(handles) // 10,
-        fontsize="small",
-        handlelength=3,
-        edgecolor="none",
-    )
-    for text, handle in zip(legend.get_texts(), handles, strict=True):
-        text.set(text=handle.get_label(), parse_math=handle.get_gid() != CURVE)
+    add_legend(ax, handles, [handle.get_gid() not in (CURVE, BAND) for handle in handles], 0.42)
+    clear_of(ax, _lines(ax, CURVE, MATH_CURVE))
     return ax
+
+
+def _band_keys(ax: Axes) -> list[Artist]:
+    """A grey sample of each kind of band that the axes have."""
+    keys: dict[tuple[object, str], Artist] = {}
+    for each in ax.collections:
+        role, label = each.get_gid(), str(each.get_label())[1:]
+        if role == BAND:
+            keys[role, label] = Patch(color="0.85", lw=0, label=label, gid=BAND)
+        elif role == BAR:
+            keys[role, label] = Line2D(
+                [], [], color="0.4", ls="", marker="|", label=label, gid=BAND
+            )
+    return list(keys.values())
 
 
 def _lines(ax: Axes, *roles: str) -> list[Line2D]:

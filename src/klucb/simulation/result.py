@@ -1,4 +1,4 @@
-"""What an experiment found."""
+"""What a simulation found."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,10 +17,10 @@ from klucb.simulation.tables import Columns, stderr
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-FORMAT, FORMAT_VERSION = "klucb result", 2
-BY_POLICY = "regret", "best_share", "pulls", "stopped", "answers"
+FORMAT, FORMAT_VERSION = "klucb result", 3
+BY_POLICY = "regret", "best_share", "pulls", "simple_regret", "stopped", "answers"
 SHARED = "times", "means", "best_arms", "changes", "lai_robbins"
-SETTINGS = "bandit_per_run", "batch", "delay", "until"
+SETTINGS = "bandit_per_run", "batch", "delay", "until", "tolerance"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -36,14 +36,20 @@ class Result:
         that went to a best arm.
     pulls
         By policy name, the pulls at the end as runs x arms.
+    simple_regret
+        By policy name, for each run: how far the mean of the best-looking arm at its end is below
+        the best mean. That arm is the run's answer, or else the one with the highest mean reward
+        that the policy knows of. In an environment it is `regret` of that arm, or of the
+        best-looking list. It is NaN if no reward arrived, or if the result is from klucb 0.2 or
+        before and the run has no answer.
     stopped, answers
         With `until`, by policy name: each run's last round, and its arm or -1.
     means, best_arms, changes, lai_robbins, bandit
         The bandit's means, the arms that are always best, the rounds after which it changes, its
-        constant, and its description.
+        constant, and its description. An environment's means and constant are NaN.
     bandit_per_run
         Whether each run had its own bandit. If so, `means` is runs x arms.
-    policies, seed, batch, delay, until, version
+    policies, seed, batch, delay, until, tolerance, version
         Each policy's description, the `rng` that repeats the experiment, the settings of those
         names, and the version of klucb that ran it.
     """
@@ -52,6 +58,7 @@ class Result:
     regret: dict[str, NDArray[np.float64]]
     best_share: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     pulls: dict[str, NDArray[np.int64]]
+    simple_regret: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     stopped: dict[str, NDArray[np.int64]] = field(default_factory=dict)
     answers: dict[str, NDArray[np.intp]] = field(default_factory=dict)
     means: NDArray[np.float64]
@@ -65,6 +72,7 @@ class Result:
     batch: int
     delay: int | str = 0
     until: float | None = None
+    tolerance: float = 0.0
     version: str = __version__
 
     def __post_init__(self) -> None:
@@ -72,6 +80,8 @@ class Result:
             if name not in self.best_share:  # version 1 knows it only at the horizon
                 self.best_share[name] = np.full(self.regret[name].shape, np.nan)
                 self.best_share[name][:, -1] = pulls[:, self.best_arms].sum(axis=1) / self.times[-1]
+            if name not in self.simple_regret:  # versions 1 and 2 know it only of an answer
+                self.simple_regret[name] = self._gaps_of(self.answers.get(name))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Result.__init__(
@@ -213,7 +223,8 @@ class Result:
             The names to draw, or a dict from those to their labels.
         band
             The middle share of runs that the band around regret covers; "stderr" for two standard
-            errors of the mean on each side; or None.
+            errors of the mean on each side; or None. With more than three policies, each band is
+            drawn as a few vertical bars.
         log
             Whether the axis of rounds is logarithmic. By default it is for the regret on a bandit
             that never changes.
@@ -289,19 +300,24 @@ class Result:
             if name not in self.regret:
                 raise ValueError(f"there is no policy {name!r}, only {list(self.regret)}")
 
+    def _gaps_of(self, answers: NDArray[np.intp] | None) -> NDArray[np.float64]:
+        if answers is None:
+            return np.full(self.runs, np.nan)
+        means = np.broadcast_to(self.means, (self.runs, self.means.shape[-1]))
+        gaps = means.max(axis=1) - means[np.arange(self.runs), answers]
+        return np.where(answers >= 0, gaps, np.nan)
+
     def _is_wrong(self, name: str) -> NDArray[np.bool_]:
-        """Whether each run's answer is an arm that is not best."""
-        answers = self.answers[name]
-        means = np.broadcast_to(self.means, self.pulls[name].shape)
-        chosen = means[np.arange(self.runs), answers]
-        wrong: NDArray[np.bool_] = means.max(axis=1) - chosen > 1e-15 * abs(chosen)
-        return wrong & (answers >= 0)
+        """Whether each run's answer is further from the best arm than the tolerance."""
+        scale = np.fmax(abs(self.means.max(axis=-1)), self.tolerance)
+        wrong: NDArray[np.bool_] = self.simple_regret[name] > self.tolerance + 1e-15 * scale
+        return wrong & (self.answers[name] >= 0)
 
     def _table(self) -> tables.Table:
         horizon, summary = int(self.times[-1]), self.summary()
         if self.until is None:
             return tables.of_regret(summary, horizon, self.runs, self.lai_robbins)
-        return tables.of_samples(summary, horizon, self.runs, self.until)
+        return tables.of_samples(summary, horizon, self.runs, self.until, self.tolerance)
 
     def __repr__(self) -> str:
         return self._table().text()

@@ -55,10 +55,11 @@ def of_regret(summary: Columns, horizon: int, runs: int, lai_robbins: float) -> 
     return _table(caption, summary, layout | {"best arm": ("best_arm_share", ".1%")})
 
 
-def of_samples(summary: Columns, horizon: int, runs: int, until: float) -> Table:
+def of_samples(summary: Columns, horizon: int, runs: int, until: float, tolerance: float) -> Table:
     """The samples that an answer took, and how often it was wrong."""
+    goal = f"an arm within {tolerance:.10g} of the best" if tolerance else "the best arm"
     caption = (
-        f"Samples to find the best arm with {100 * until:.10g}% confidence, "
+        f"Samples to find {goal} with {100 * until:.10g}% confidence, "
         f"over {runs:,} runs of at most {horizon:,} rounds"
     )
     layout = {

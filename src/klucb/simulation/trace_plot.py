@@ -3,7 +3,7 @@
 import copy
 import math
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,27 +12,39 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike, NDArray
 
-from klucb._core import Family, Parametric
+from klucb._core import Bounded, Family, Parametric
 from klucb.families import Bernoulli
-from klucb.policies import KLUCB, Policy
-from klucb.simulation import plot
+from klucb.policies import KLUCB, Policy, PooledKLUCB
+from klucb.simulation import native, plot
 from klucb.simulation.bandit import Bandit, whole_numbers
+from klucb.simulation.legends import add_legend
 
 Doubles = NDArray[np.float64]
 MOST_SHOWN, MOST_POINTS = 6, 600
+UPPER_BOUND_RULES = KLUCB, PooledKLUCB
+
+
+class Beliefs(NamedTuple):
+    """What a policy made of some arms at some rounds, each as rounds x arms."""
+
+    means: Doubles
+    lower: Doubles
+    upper: Doubles
 
 
 def draw(
     ax: Axes | None,
-    bandit: Bandit,
+    bandit: Any,
     unplayed: Any,
     arms: NDArray[np.intp],
     rewards: Doubles,
+    told: NDArray[np.void],
     wanted: ArrayLike | None,
 ) -> Axes:
     """Split the axes: each arm's mean and bounds above, and its pulls below."""
-    horizon = len(arms)
-    pulls = np.bincount(arms[~np.isnan(rewards)], minlength=bandit.n_arms)
+    horizon, is_bandit = len(arms), isinstance(bandit, Bandit)
+    pulled = np.where(np.isnan(rewards), -1, arms) if is_bandit else arms
+    pulls = np.bincount(pulled[pulled >= 0], minlength=bandit.n_arms)
     if wanted is None:
         shown = np.sort(np.argsort(-pulls, kind="stable")[:MOST_SHOWN])
     else:
@@ -40,12 +52,12 @@ def draw(
     if len(shown) == 0:
         raise ValueError("arms is empty: there is nothing to draw")
     edges = np.unique(np.linspace(0, horizon, MOST_POINTS + 1).round().astype(np.int64))
-    # A built-in policy knows what it forgets; for any other, KLUCB keeps the plain means.
-    observer = unplayed if isinstance(unplayed, Policy) else KLUCB(bandit.n_arms, bandit.family)
-    means, levels, shares = _replay(copy.deepcopy(observer), arms, rewards, edges, shown)
-    lower, upper = _bounds(observer.family, means, levels, rewards)
-    changes = bandit._kind.changes
-    truth = np.atleast_2d(bandit.means)[np.searchsorted(changes, edges[1:])][:, shown]
+    observer = _observer(unplayed, bandit, told["reward"])
+    means, lower, upper = _replay(observer, told, edges, shown, is_bandit and arms.ndim > 1)
+    truth, changes = np.full(means.shape, np.nan), np.empty(0, np.int64)
+    if is_bandit:
+        changes = bandit._kind.changes
+        truth = np.atleast_2d(bandit.means)[np.searchsorted(changes, edges[1:])][:, shown]
 
     ax = ax or plot.new_axes(4.4)
     place = ax.get_subplotspec()
@@ -66,56 +78,84 @@ def draw(
     # The first bounds are huge, so the last three quarters of the run set the scale.
     late = slice(len(means) // 4, None)
     ends = np.concatenate([lower[late], upper[late], truth]).ravel()
-    low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
+    ends = ends[np.isfinite(ends)]
+    low, high = (ends.min(), ends.max()) if len(ends) else (0, 0)
     room = (high - low) or 1
     top = min(high + 0.35 * room, observer.family.high + 0.02 * room)
     ax.set(xlim=(0, horizon), ylim=(low - 0.05 * room, top), ylabel="Mean reward")
     ax.tick_params(labelbottom=False)
     plot.tidy(ax)
     ax.grid(False)
-    _key(ax)
-    _pulls(strip, horizon, shares, colours, shown, pulls[shown])
+    _key(ax, observer, is_bandit)
+    shares = [
+        (pulled[start:end, ..., None] == shown).reshape(-1, len(shown)).sum(axis=0) / (end - start)
+        for start, end in pairwise(edges)
+    ]
+    _pulls(strip, horizon, np.array(shares), colours, shown, pulls[shown])
     return ax
+
+
+def _observer(unplayed: Any, bandit: Any, rewards: Doubles) -> Policy:
+    """A policy to tell the run to again. In place of a user's own, KLUCB keeps the plain means."""
+    if isinstance(unplayed, Policy):
+        return copy.deepcopy(unplayed)
+    if isinstance(bandit, Bandit):
+        return KLUCB(bandit.n_arms, bandit.family)
+    return KLUCB(bandit.n_arms, Bounded(rewards.min(initial=0), rewards.max(initial=1)))
 
 
 def _replay(
     observer: Policy,
-    arms: NDArray[np.intp],
-    rewards: Doubles,
+    told: NDArray[np.void],
     edges: NDArray[np.int64],
     shown: NDArray[np.int64],
-) -> tuple[Doubles, Doubles, Doubles]:
-    """For each span of rounds: the arms' means and ln t / N at its end, and their share of it."""
-    means, levels, shares = np.empty((3, len(edges) - 1, len(shown)))
-    for at, (start, end) in enumerate(pairwise(edges)):
-        read = ~np.isnan(rewards[start:end])
-        pulled = arms[start:end][read]
-        Policy.update_many(observer, pulled, rewards[start:end][read])
-        counts = observer.counts
-        log_t = math.log1p(end if arms.ndim > 1 else counts.sum())
-        means[at] = observer.means[shown]
-        levels[at] = log_t / np.where(counts[shown] > 0, counts[shown], np.nan)
-        shares[at] = np.bincount(pulled, minlength=len(counts))[shown] / (end - start)
-    return means, levels, shares
+    counts_lists: bool,
+) -> Beliefs:
+    """What the observer believes at the end of each span of rounds."""
+    means, levels, indices = np.full((3, len(edges) - 1, len(shown)), np.nan)
+    for at, (start, end) in enumerate(pairwise(np.searchsorted(told["round"], edges))):
+        Policy.update_many(observer, told["arm"][start:end], told["reward"][start:end])
+        t = 1 + observer.counts.sum()
+        if counts_lists and end:  # a list has arrived in each round since the first did
+            native.set_time(observer, t := min(t, 1 + edges[at + 1] - told["round"][0]))
+        counts, smoothed = observer._smoothed()
+        played = counts[shown] > 0
+        means[at, played] = smoothed[shown[played]]
+        levels[at, played] = math.log(t) / counts[shown[played]]
+        if isinstance(observer, UPPER_BOUND_RULES) and played.any():
+            indices[at, played] = observer.indices(shown[played])
+    return Beliefs(means, *_bounds(observer.family, means, levels, indices, told["reward"]))
 
 
-def _bounds(family: Family, means: Doubles, levels: Doubles, rewards: Doubles) -> tuple[Any, Any]:
+def _bounds(
+    family: Family, means: Doubles, levels: Doubles, indices: Doubles, rewards: Doubles
+) -> tuple[Doubles, Doubles]:
+    """Bounds at these levels, except that a known index is the upper one, and sets the level."""
     if isinstance(family, Parametric):
-        return family.lower(means, levels), family.upper(means, levels)
+        inner = indices < family.high
+        levels = np.where(inner, family.kl(means, np.where(inner, indices, means)), levels)
+        return family.lower(means, levels), np.where(inner, indices, family.upper(means, levels))
     # Bernoulli's bounds hold for any rewards in a range.
-    low = family.low if family.low > -math.inf else min(np.nanmin(rewards), family.high - 1e-9)
+    low = family.low if family.low > -math.inf else rewards.min(initial=family.high - 1e-9)
     width = family.high - low
-    lower, upper = _bounds(Bernoulli(), np.clip((means - low) / width, 0, 1), levels, rewards)
+    means, indices = (np.clip((each - low) / width, 0, 1) for each in (means, indices))
+    lower, upper = _bounds(Bernoulli(), means, levels, indices, rewards)
     return low + width * lower, low + width * upper
 
 
-def _key(ax: Axes) -> None:
+def _key(ax: Axes, observer: Policy, knows_truth: bool) -> None:
+    mean = "observed mean" if observer.prior is None else "mean, with the prior"
+    bounds = (
+        "KL bounds, up to the index"
+        if isinstance(observer, UPPER_BOUND_RULES)
+        else "KL bounds, at ln t / N"
+    )
     handles = [
-        Line2D([], [], color="0.3", lw=1.7, label="observed mean"),
-        Patch(facecolor="0.88", edgecolor="0.3", lw=0.7, label="KL bounds, at ln t / N"),
+        Line2D([], [], color="0.3", lw=1.7, label=mean),
+        Patch(facecolor="0.88", edgecolor="0.3", lw=0.7, label=bounds),
         Line2D([], [], color="0.3", lw=1, ls=(0, (1, 1.5)), label="true mean"),
-    ]
-    ax.legend(handles=handles, loc="best", ncols=3, fontsize="small", edgecolor="none")
+    ][: 2 + knows_truth]
+    add_legend(ax, handles, [False] * len(handles), 0.17)
 
 
 def _pulls(

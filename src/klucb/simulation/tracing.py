@@ -7,15 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from klucb._input.native import as_count
-from klucb.simulation import named
+from klucb.simulation import names, native, players
 from klucb.simulation.bandit import Bandit
 from klucb.simulation.chunks import Chunk
+from klucb.simulation.environments import UserKind
 from klucb.simulation.plan import MOST_RUNS, Bandits, Plan
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_TRACED = 10**8  # pulls, at 16 bytes each
+OBSERVATION = np.dtype([("round", np.intc), ("arm", np.intc), ("reward", np.float64)])
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -25,10 +27,11 @@ class Trace:
     Attributes
     ----------
     arms, rewards
-        What each round chose and got. On a cascade they are rounds x slots, and the reward of an
-        item that was not read is NaN.
+        What each round chose and got. For ranked lists they are rounds x slots. The reward of an
+        item that a cascade's user did not read is NaN. In an environment, a reward is the sum of
+        what arrived for that arm in that round, or NaN; a slot without a candidate has the arm -1.
     policy, bandit
-        The policy as the run left it, and the bandit that it played.
+        The policy as the run left it, and the bandit or the copy of the environment that it played.
     regret, answer
         The pseudo-regret at the end; with `until`, the arm that the run stopped at, or else -1.
     seed, run
@@ -38,32 +41,49 @@ class Trace:
     arms: NDArray[np.intp]
     rewards: NDArray[np.float64]
     policy: Any
-    bandit: Bandit
+    bandit: Any
     regret: float
     answer: int
     seed: int
     run: int
     _unplayed: Any
+    _observations: NDArray[np.void] | None = None  # if they are not each round's own rewards
+
+    @property
+    def observations(self) -> NDArray[np.void]:
+        """What the policy was told, in order: the fields `round` (from 0), `arm` and `reward`."""
+        if self._observations is not None:
+            return self._observations
+        given = ~np.isnan(self.rewards)
+        listed = np.empty(given.sum(), OBSERVATION)
+        listed["round"], listed["arm"] = given.nonzero()[0], self.arms[given]
+        listed["reward"] = self.rewards[given]
+        return listed
 
     def plot(self, ax: "Axes | None" = None, *, arms: ArrayLike | None = None) -> "Axes":
         """Draw the arms' means and KL bounds over time, and below them the pulls.
 
-        `arms` are those to draw: by default the six most pulled. Gives the upper axes.
+        Means and bounds are of what the policy had been told, with its prior and its forgetting.
+        The upper bound is the index of `KLUCB` or `PooledKLUCB`, and for any other policy that of
+        plain KL-UCB. `arms` are those to draw: by default the six most pulled. Gives the upper
+        axes.
         """
         from klucb.simulation.trace_plot import draw
 
-        return draw(ax, self.bandit, self._unplayed, self.arms, self.rewards, arms)
+        return draw(
+            ax, self.bandit, self._unplayed, self.arms, self.rewards, self.observations, arms
+        )
 
     def __repr__(self) -> str:
         return (
-            f"<Trace of {named.describe(self.policy)}: {len(self.arms):,} rounds, "
+            f"<Trace of {names.describe(self.policy)}: {len(self.arms):,} rounds, "
             f"regret {self.regret:.4g}>"
         )
 
 
 def trace(
     bandit: Bandits,
-    policy: named.PolicyLike,
+    policy: players.PolicyLike,
     horizon: int,
     *,
     rng: Any = None,
@@ -71,6 +91,7 @@ def trace(
     batch: int = 1,
     delay: Any = None,
     until: float | None = None,
+    tolerance: float = 0.0,
 ) -> Trace:
     """Play the run of this number that `simulate` plays with this `rng`, and keep every round.
 
@@ -84,30 +105,32 @@ def trace(
     ((1000,), 1000.0)
     """
     run = as_count(run, "run", 0, MOST_RUNS - 1)
-    plan = Plan.checked(horizon, rng, batch, delay, until, None)
-    played = plan.bandit_for(bandit, run)
-    kind, name = played._kind, type(policy).__name__
-    unplayed = named.prepare(name, policy, played, plan.until)
+    plan = Plan.checked(horizon, rng, batch, delay, until, tolerance, None)
+    (played, kind), name = plan.bandit_for(bandit, run), type(policy).__name__
+    unplayed = players.prepare(name, policy, kind, plan.until)
     as_count(plan.horizon, "the horizon of a trace", 1, MOST_TRACED // max(kind.slots, 1))
 
     shape = (plan.horizon, kind.slots) if kind.slots else (plan.horizon,)
     # With `until`, most of these pages may never be touched.
     arms, rewards = np.empty(shape, np.intp), np.empty(shape)
-    if kind.slots:
-        rewards.fill(np.nan)
+    is_prompt = (
+        plan.batch == 1 and plan.delay == 0 and isinstance(played, Bandit) and not kind.slots
+    )
+    log = native.Log(arms, rewards, not is_prompt)
     chunk = Chunk(plan, name, unplayed, range(run, run + 1), [kind])
     records = chunk.blank_records()
-    game, final = chunk.start(0, records)
-    game.log_to(arms, rewards)
-    chunk.finish([game], game.advance)
+    game = chunk.start(0, records)
+    game.run.log = log
+    chunk.finish([game.run], game.run.advance)
     return Trace(
-        arms=arms[: game.time],
-        rewards=rewards[: game.time],
-        policy=final,
-        bandit=played,
+        arms=arms[: game.run.time],
+        rewards=rewards[: game.run.time],
+        policy=game.policy,
+        bandit=game.kind.environment if isinstance(game.kind, UserKind) else played,
         regret=float(records.regret[0, -1]),
-        answer=game.answer,
+        answer=game.run.answer,
         seed=plan.seeds.seed,
         run=run,
         _unplayed=unplayed,
+        _observations=None if is_prompt else log.observations(OBSERVATION),
     )

@@ -1,14 +1,4 @@
-"""A policy that is played through its Python methods, whose answers are checked."""
-
-cimport cython
-cimport numpy as cnp
-
-from klucb._input.native cimport as_arm, as_arms, integers
-from klucb.policies.agent cimport Agent, HasAgent, agent_of
-
-from types import BuiltinMethodType
-
-cnp.import_array()
+# A policy that is played through its Python methods, whose answers are checked.
 
 
 def bypasses_select(policy, name):
@@ -17,24 +7,43 @@ def bypasses_select(policy, name):
     return inherited and not isinstance(policy.select, BuiltinMethodType)
 
 
+cdef inline bint is_among(Py_ssize_t arm, const Py_ssize_t* arms, Py_ssize_t n) noexcept:
+    cdef Py_ssize_t i
+    for i in range(n):
+        if arms[i] == arm:
+            return True
+    return False
+
+
 @cython.final
 cdef class PythonAgent(Agent):
     cdef object policy, select, select_many, update
     cdef Agent core  # if it extends a built-in policy
     cdef str label
     cdef Py_ssize_t n_arms
+    cdef bint ranks
+    cdef readonly cnp.ndarray counts  # of the rewards that it was told
+    cdef cnp.ndarray totals
 
-    def __init__(self, policy, label, n_arms):
-        self.policy, self.label, self.n_arms = policy, label, n_arms
+    def __init__(self, policy, label, n_arms, ranks):
+        self.policy, self.label, self.n_arms, self.ranks = policy, label, n_arms, ranks
         self.select, self.update = policy.select, policy.update
         if not bypasses_select(policy, "select_many"):
             self.select_many = getattr(policy, "select_many", None)
         self.core = agent_of(policy) if isinstance(policy, HasAgent) else None
         self.calls_python = True
+        self.discounts = self.core is not None and self.core.discounts
+        self.counts, self.totals = np.zeros(n_arms), np.zeros(n_arms)
+
+    @property
+    def means(self):
+        return self.totals / np.where(self.counts, self.counts, NAN)
 
     cdef int record(self, Py_ssize_t arm, double reward, double weight) except -1 nogil:
         with gil:
             self.update(arm, reward)
+            doubles(self.counts)[arm] += 1
+            doubles(self.totals)[arm] += reward
         return 0
 
     cdef double time(self) noexcept nogil:
@@ -46,7 +55,8 @@ cdef class PythonAgent(Agent):
 
     cdef Py_ssize_t answer(self, double confidence, double tolerance) except -2 nogil:
         with gil:
-            arms = as_arms(self.policy.contenders(confidence))
+            ask = self.policy.contenders
+            arms = as_arms(ask(confidence, tolerance) if tolerance else ask(confidence))
             return self.checked(arms[0]) if len(arms) == 1 else -1
 
     cdef int choose(self) except -1 nogil:
@@ -57,11 +67,35 @@ cdef class PythonAgent(Agent):
         self, const Py_ssize_t* candidates, Py_ssize_t n, Py_ssize_t k, Py_ssize_t* arms,
         double* propensities,
     ) except -1 nogil:
+        cdef Py_ssize_t i
         with gil:
-            self.take(self.policy.rank(k), "rank", k, arms)
-            if len({arms[i] for i in range(k)}) < k:
+            if candidates == NULL:
+                self.take(self.policy.rank(k), "rank", k, arms)
+            else:
+                k = self.choose_among(candidates, n, k, arms)
+            if k > 1 and len({arms[i] for i in range(k)}) < k:
                 raise ValueError(f"{self.label} ranked an arm twice: {[arms[i] for i in range(k)]}")
         return k
+
+    cdef Py_ssize_t choose_among(
+        self, const Py_ssize_t* candidates, Py_ssize_t n, Py_ssize_t k, Py_ssize_t* arms
+    ) except -1:
+        cdef Py_ssize_t i, distinct = 0
+        for i in range(n):
+            if not is_among(candidates[i], arms, distinct):
+                arms[distinct] = candidates[i]
+                distinct += 1
+                if distinct == k:
+                    break
+        listed = [candidates[i] for i in range(n)]
+        if self.ranks:
+            self.take(self.policy.rank(distinct, listed), "rank", distinct, arms)
+        else:
+            arms[0] = as_arm(self.select(listed))
+        for i in range(distinct):
+            if not is_among(arms[i], candidates, n):
+                raise ValueError(f"{self.label} chose arm {arms[i]}, which is not a candidate")
+        return distinct
 
     cdef int batch(self, Py_ssize_t size, Py_ssize_t* arms) except -1 nogil:
         cdef Py_ssize_t i

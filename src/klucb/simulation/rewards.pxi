@@ -1,21 +1,5 @@
-"""Where a simulated arm's rewards come from."""
-
-cimport cython
-cimport numpy as cnp
-from libc.math cimport sqrt
-from numpy.random cimport bitgen_t
-
-from klucb._core cimport Parametric
-from klucb._input.native cimport doubles, integers
-from klucb.formulas.variates cimport below, next_bits, uniform
-from klucb.kernels.dispatch cimport routines
-from klucb.simulation.samplers cimport Ziggurat, bit_generator, normal, survey
-
-import numpy as np
-
-from klucb.families import Gaussian
-
-cnp.import_array()
+# Where simulated rewards come from. A source is shared by all runs and never changes;
+# a run keeps one Cursor an arm, so an arm's rewards do not depend on the other arms' pulls.
 
 cdef enum:
     WIDEST_TABLE = 2048
@@ -23,11 +7,16 @@ cdef enum:
     FIRST_BLOCK = 256
     LARGEST_BLOCK = 1 << 14
 
-cdef Ziggurat ziggurat
-survey(&ziggurat)
+
+cdef struct Cursor:
+    Stream stream
+    const double* coming  # rewards that are drawn, but not yet given
+    Py_ssize_t left
 
 
 cdef class Source:
+    cdef bint gives_counts  # every reward is a small whole number, and not negative
+
     cdef Source for_run(self):
         """The source to draw from during one run."""
         return self
@@ -47,7 +36,16 @@ cdef class Source:
         return 0
 
 
+cdef inline double next_reward(Source source, Py_ssize_t arm, Cursor* cursor) except? -1 nogil:
+    if cursor.left == 0:
+        return source.draw(arm, cursor)
+    cursor.left -= 1
+    cursor.coming += 1
+    return (cursor.coming - 1)[0]
+
+
 @cython.final
+@cython.internal
 cdef class Members(Source):
     """Members of a parametric family, drawn by NumPy's samplers."""
 
@@ -64,32 +62,7 @@ cdef class Members(Source):
 
 
 @cython.final
-cdef class Normals(Source):
-    """Gaussian arms. Their rewards are those of `Members`."""
-
-    cdef cnp.ndarray owner
-    cdef const double* means
-    cdef double deviation
-
-    def __init__(self, means, variance):
-        self.owner, self.means, self.deviation = means, doubles(means), sqrt(variance)
-
-    cdef double draw(self, Py_ssize_t arm, Cursor* cursor) except? -1 nogil:
-        return self.means[arm] + self.deviation * normal(&ziggurat, &cursor.stream)
-
-    cdef int draw_ahead(
-        self, Py_ssize_t arm, Cursor* cursor, double* buffer, Py_ssize_t n
-    ) except -1 nogil:
-        cdef double mean = self.means[arm], deviation = self.deviation
-        cdef Stream stream = cursor.stream
-        cdef Py_ssize_t i
-        for i in range(n):
-            buffer[i] = mean + deviation * normal(&ziggurat, &stream)
-        cursor.stream, cursor.coming, cursor.left = stream, buffer, n
-        return 0
-
-
-@cython.final
+@cython.internal
 cdef class Coins(Source):
     """Rewards of 0 or 1."""
 
@@ -111,6 +84,7 @@ cdef class Coins(Source):
 
 
 @cython.final
+@cython.internal
 cdef class Counts(Source):
     """Small counts, drawn by inversion. tails[arm, k] is the chance of at least k."""
 
@@ -134,8 +108,6 @@ cdef class Counts(Source):
 
 def from_means(Parametric family, means):
     """The quickest source for these members of a family, given as a contiguous vector."""
-    if isinstance(family, Gaussian):
-        return Normals(means, family.parameter)
     if not family.traits.counts:
         return Members(family, means)
     if family.high == 1:
@@ -162,7 +134,7 @@ def from_means(Parametric family, means):
 
 
 @cython.final
-cdef class Samples(Source):
+cdef class Resampled(Source):
     """Given values, drawn with replacement. An arm's are values[starts[arm]:starts[arm + 1]]."""
 
     cdef tuple owners
