@@ -211,9 +211,11 @@ class SQLite(OldTables):
 
     def _obstacle(self) -> str | None:
         """Why the file cannot be opened or written, unless that is for want of its folder."""
+        if os.path.isdir(self.path):
+            return "it is a folder"
+        if any(map(os.path.isfile, self.path.parents)):
+            return "its path leads through a file"
         try:
-            if self.path.is_dir():
-                return "it is a folder"
             self.path.stat()
         except FileNotFoundError:
             pass
