@@ -221,7 +221,8 @@ def test_sentinel(redis_servers):
     with Recommender(["x"], store=sentinel.master_for("shop"), sync_interval=0.01) as recommender:
         recommender.reward(show(recommender, "x"))
         eventually(fails_over)
-        eventually(lambda: watcher.client.sentinel_master("shop")["port"] == new.port)
+        asking = "SENTINEL", "GET-MASTER-ADDR-BY-NAME", "shop"
+        eventually(lambda: int(watcher.client.execute_command(*asking)[1]) == new.port)
         old.kill()
         recommender.reward(show(recommender, "x"))
         eventually(lambda: not recommender.health()["unsent"])
