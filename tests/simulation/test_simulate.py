@@ -280,6 +280,16 @@ def test_skipping_choices_changes_none(kind, family, start):
     np.testing.assert_equal(*result.best_share.values())
 
 
+@pytest.mark.parametrize("family", [klucb.Bernoulli(), klucb.Poisson(), klucb.Gamma(shape=2)])
+@pytest.mark.parametrize("forget", [None, klucb.Window(300)])
+def test_skipping_across_changes_of_the_arms_changes_no_reward(family, forget):
+    starts = np.cumsum([0, 700, 1, 1, 66, 67, 68, 69, 3000, 30, 1500, 2])
+    bandit = Bandit.piecewise(starts, np.random.default_rng(0).random((len(starts), 3)), family)
+    policy = KLUCB(3, family, forget=forget)
+    quick, plain = (trace(bandit, each, 8000, rng=0) for each in (policy, Wrapper(policy)))
+    np.testing.assert_equal(*((each.arms, each.rewards, each.regret) for each in (quick, plain)))
+
+
 def test_times_choose_what_is_recorded_and_change_nothing():
     policies = [KLUCB(), Thompson(), MED()]
     usual = simulate(THREE, policies, 20_000, 3, rng=0)

@@ -25,22 +25,26 @@ cdef bint can_fast_forward(Agent agent, World world, plan) except -1:
 @cython.internal
 cdef class FastForward(Run):
     cdef Arms arms
-    cdef bint steady  # the arms never change
     cdef bint whole  # the rewards are small counts
     cdef int64_t drawn  # the rounds whose rewards have been drawn
     cdef Streak* streaks  # the other rounds are those from `first` up to `last`
     cdef Py_ssize_t first, last
-    cdef double* looks  # each arm's room for its coming rewards
-    cdef double single  # or else the one coming reward
+    cdef double single  # a coming reward that was drawn alone
+    cdef Py_ssize_t room  # for each arm's rewards that are drawn ahead
+    cdef double* looks
+    cdef Stream* look_starts  # each arm's stream before it drew them
+    cdef bint has_looked  # since the arms last changed
 
     def __init__(self, *arguments):
         Run.__init__(self, *arguments)
         self.arms, self.last = self.world, -1
-        self.steady, self.whole = self.arms.n_changes == 0, self.arms.source.gives_counts
+        self.whole = self.arms.source.gives_counts
+        self.room = min(max(ALL_LOOKS // self.arms.n_arms, 16), <Py_ssize_t>LONGEST_LOOK)
 
     def __dealloc__(self):
         release(self.streaks)
         release(self.looks)
+        release(self.look_starts)
 
     cdef int play(self, int64_t end) except -1 nogil:
         while self.time < end:
@@ -60,8 +64,9 @@ cdef class FastForward(Run):
     cdef inline int learn_and_choose(self, int64_t most) except -1 nogil:
         """Play up to so many rounds, before each of which one reward falls due."""
         cdef Streak due = self.streaks[self.first]
-        cdef Py_ssize_t choice = due.arm
+        cdef Py_ssize_t choice = due.arm, row = self.arms.row
         cdef const double* rewards
+        most = min(most, max(self.until_change(), 1))
         # The latest streak grows for as long as the policy stays with its arm.
         most = self.look_ahead(most if self.first == self.last else min(most, due.pulls), &rewards)
         cdef int64_t n = self.agent.fast_forward(&choice, rewards, most, self.whole)
@@ -74,7 +79,12 @@ cdef class FastForward(Run):
                 self.count(due.arm, n - 1)
             self.count(choice, 1)
         self.use_up(rewards, n)
+        if row != self.arms.row and self.has_looked:
+            self.put_back(row)
         return 0
+
+    cdef inline int64_t until_change(self) noexcept nogil:
+        return self.arms.changes[0] - self.time if self.arms.n_changes else INT64_MAX
 
     cdef int choose_batch(self, Py_ssize_t size) except -1 nogil:
         cdef Py_ssize_t start = 0, stop, most
@@ -130,7 +140,8 @@ cdef class FastForward(Run):
         cdef Py_ssize_t arm = self.streaks[self.first].arm
         cdef Cursor* cursor = &self.arms.cursors[arm]
         if cursor.left == 0:
-            if not self.steady or self.pulls[arm] < 16:  # among many arms, few need any room
+            # Among many arms, few need any room; and a change must not come too soon to repay it.
+            if self.pulls[arm] < 16 or self.until_change() < 64 + self.arms.n_arms:
                 self.single, rewards[0] = pull(self.arms, arm), &self.single
                 return 1
             self.draw_ahead(arm, cursor)
@@ -138,11 +149,27 @@ cdef class FastForward(Run):
         return min(most, cursor.left)
 
     cdef int draw_ahead(self, Py_ssize_t arm, Cursor* cursor) except -1 nogil:
-        cdef Py_ssize_t n_arms = self.arms.n_arms
-        cdef Py_ssize_t room = min(max(ALL_LOOKS // n_arms, 16), <Py_ssize_t>LONGEST_LOOK)
-        reserve(&self.looks, n_arms * room)
-        cdef Py_ssize_t n = min(16 + self.pulls[arm] // 8, room)
-        return self.arms.source.draw_ahead(arm, cursor, self.looks + arm * room, n)
+        reserve(&self.looks, self.arms.n_arms * self.room)
+        reserve(&self.look_starts, self.arms.n_arms)
+        self.look_starts[arm], self.has_looked = cursor.stream, True
+        cdef int64_t n = min(16 + self.pulls[arm] // 8, self.room, self.until_change())
+        return self.arms.source.draw_ahead(
+            self.arms.row + arm, cursor, self.looks + arm * self.room, n
+        )
+
+    cdef int put_back(self, Py_ssize_t row) except -1 nogil:
+        """Undo the draws from this piece that nobody took, by drawing the others again."""
+        cdef Cursor* cursor
+        cdef double* look
+        cdef Py_ssize_t arm
+        for arm in range(self.arms.n_arms):
+            cursor, look = &self.arms.cursors[arm], self.looks + arm * self.room
+            if cursor.left:
+                cursor.stream = self.look_starts[arm]
+                self.arms.source.draw_ahead(row + arm, cursor, look, cursor.coming - look)
+                cursor.left = 0
+        self.has_looked = False
+        return 0
 
     cdef inline void use_up(self, const double* rewards, int64_t n) noexcept nogil:
         """Be done with the first n of the rewards that `look_ahead` gave."""

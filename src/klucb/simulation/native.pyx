@@ -6,7 +6,7 @@ Nothing here checks a bandit's data. Its arrays are contiguous, and the caller h
 cimport cython
 cimport numpy as cnp
 from libc.math cimport NAN, ceil, isnan
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 from numpy.random cimport bitgen_t
 
