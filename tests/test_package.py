@@ -17,7 +17,7 @@ SOURCE = Path(__file__).parents[1] / "src" / "klucb"
 
 LAYERS = [
     "_version _memory formulas",
-    "kernels _input _inputs _containers _alignment _table _calls _core _files families empirical "
+    "kernels _input _core _files families empirical "
     "inference kullback cython_api _numba",
     "arms",
     "policies",

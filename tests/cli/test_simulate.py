@@ -148,3 +148,12 @@ def test_forgetting_and_stopping(option, name, policy, until, capsys):
     assert run(f"simulate --means 0.7 0.3 {option} --horizon 300 --runs 9 --seed 1") == 0
     expected = klucb.simulate(klucb.Bandit([0.7, 0.3]), {name: policy}, 300, 9, rng=1, until=until)
     assert capsys.readouterr().out == f"{expected}\n"
+
+
+def test_slates_and_a_tolerance(tmp_path):
+    start = f"simulate --means 0.5 0.5 0.1 --runs 2 --horizon 99 --save {tmp_path / 'r.npz'}"
+    assert run(f"{start} --position-weights 1 0.5") == 0
+    expected = klucb.Bandit.slates([0.5, 0.5, 0.1], [1, 0.5])
+    assert klucb.Result.load(tmp_path / "r.npz").bandit == repr(expected)
+    assert run(f"{start} --until 0.9 --tolerance 0.2") == 0
+    assert klucb.Result.load(tmp_path / "r.npz").tolerance == 0.2

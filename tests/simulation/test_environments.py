@@ -140,3 +140,20 @@ def test_a_policy_must_choose_a_candidate():
 
     with pytest.raises(ValueError, match="arm 0, which is not a candidate"):
         simulate(changed(candidates=lambda t: {1, 2}), Deaf(), 9, 1)
+
+
+@pytest.mark.parametrize("holder", [list, tuple, iter, np.array, np.float32, dict.fromkeys])
+@pytest.mark.parametrize("policy", [KLUCB(), Own()])
+def test_candidates_in_any_holder_may_repeat(holder, policy):
+    story = trace(changed(candidates=lambda t: holder([3, 1, 3]), slots=3), policy, 9, rng=0)
+    assert np.sort(story.arms).tolist() == [[-1, 1, 3]] * 9
+
+
+def test_a_policy_may_use_up_its_candidates():
+    class Popping(Follower):
+        def rank(self, k, candidates):
+            return [candidates.pop() for _ in range(k)]
+
+    stock = [0, 2, 3]
+    story = trace(changed(candidates=lambda t: stock, slots=2), Popping(), 5)
+    assert story.arms.tolist() == [[3, 2]] * 5

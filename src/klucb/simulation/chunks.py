@@ -90,7 +90,7 @@ class Chunk:
             policy.seed(seeds.for_policy(number))
         if not self.compiled:
             label = f"policy {self.name!r} in run {number}"
-            agent = native.PythonAgent(policy, label, kind.n_arms, kind.slots > 0)
+            agent = native.PythonAgent(policy, label, kind.n_arms)
         world = kind.world(policy.family if isinstance(policy, Policy) else ANY_REWARD)
         run = native.new_run(agent, world, self.plan, number, records, row)
         return Game(run, policy, kind, agent)

@@ -4,7 +4,7 @@
 @cython.final
 cdef class UserWorld(World):
     cdef object play_round, regret, candidates_at
-    cdef cnp.ndarray listed  # the last round's candidates; None for all arms
+    cdef object offered  # the last round's candidates; None for all arms
     cdef double low, high  # of the rewards that the policy can take
 
     def __init__(self, environment, n_arms, slots, low, high):
@@ -13,17 +13,26 @@ cdef class UserWorld(World):
         self.n_arms, self.slots, self.low, self.high = n_arms, slots, low, high
         self.calls_python, self.has_candidates = True, self.candidates_at is not None
 
-    cdef Py_ssize_t list_candidates(self, int64_t time) except -2 nogil:
-        cdef Py_ssize_t i
-        with gil:
-            arms = self.candidates_at(time)
-            self.listed = None if arms is None else as_arms(arms)
-            if arms is None:
-                return ALL_ARMS
-            self.candidates = integers(self.listed)
-            for i in range(len(self.listed)):
-                self.checked(self.candidates[i], "candidates", time)
-            return len(self.listed)
+    cdef Py_ssize_t ask(self, Agent agent, int64_t time, Py_ssize_t* arms) except -1 nogil:
+        if self.has_candidates:
+            with gil:
+                self.offered = self.candidates_at(time)
+                if self.offered is not None:
+                    return self.ask_among(agent, time, arms)
+        return World.ask(self, agent, time, arms)
+
+    cdef Py_ssize_t ask_among(self, Agent agent, int64_t time, Py_ssize_t* arms) except -1:
+        if type(self.offered) not in (list, tuple, range, set):
+            self.offered = as_arms(self.offered)
+        if len(self.offered) == 0:
+            return 0
+        if isinstance(agent, PythonAgent):  # it takes them as they are, however many
+            return (<PythonAgent>agent).choose_among(self.offered, self.slots, arms)
+        cdef cnp.ndarray listed = as_arms(self.offered)
+        cdef Py_ssize_t i, n = len(listed)
+        for i in range(n):
+            self.checked(integers(listed)[i], "candidates", time)
+        return agent.rank(integers(listed), n, max(self.slots, 1), arms, NULL)
 
     cdef int play(
         self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Outcome* outcome
@@ -65,7 +74,7 @@ cdef class UserWorld(World):
         return as_number(self.regret(arms, t), "regret(arms, t)", -HUGE_INPUT, HUGE_INPUT)
 
     cdef double simple_regret(self, int64_t time, cnp.ndarray means, cnp.ndarray counts) except? -1:
-        arms = np.arange(self.n_arms) if self.listed is None else np.unique(self.listed)
+        arms = np.unique(as_arms(range(self.n_arms) if self.offered is None else self.offered))
         if not counts[arms].any():
             return NAN
         ranked = arms[np.lexsort([-counts[arms], -means[arms]])]  # NaN comes last

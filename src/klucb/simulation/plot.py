@@ -66,9 +66,9 @@ def regret(
                 times, low, high, color=colour, alpha=alpha, lw=0, gid=BAND, label=f"_{meaning}"
             )
         else:
-            # Each policy's bars stand a little aside from the others'.
-            places = 1 - (np.arange(BARS) + (number + 0.3) / (len(curves) + 2)) / (BARS + 1)
-            x = first * (times[-1] / first) ** places if log else times[-1] * places
+            # The bars stand where the curves have parted, each policy's aside from the others'.
+            back = (np.arange(BARS) + (number + 0.3) / (len(curves) + 1)) / BARS
+            x = times[-1] * ((first / times[-1]) ** (back / 2) if log else 1 - 0.8 * back)
             x = x.clip(times[0])
             ends = np.interp(x, times, low), np.interp(x, times, high)
             ax.vlines(x, *ends, color=colour, lw=0.9, gid=BAR, label=f"_{meaning}")

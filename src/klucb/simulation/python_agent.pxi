@@ -7,10 +7,13 @@ def bypasses_select(policy, name):
     return inherited and not isinstance(policy.select, BuiltinMethodType)
 
 
-cdef inline bint is_among(Py_ssize_t arm, const Py_ssize_t* arms, Py_ssize_t n) noexcept:
+cdef bint is_among(Py_ssize_t arm, object arms) except -1:
+    """`in`, which is slow for a short array."""
     cdef Py_ssize_t i
-    for i in range(n):
-        if arms[i] == arm:
+    if not cnp.PyArray_Check(arms):
+        return arm in arms
+    for i in range(len(arms)):
+        if integers(arms)[i] == arm:
             return True
     return False
 
@@ -21,12 +24,11 @@ cdef class PythonAgent(Agent):
     cdef Agent core  # if it extends a built-in policy
     cdef str label
     cdef Py_ssize_t n_arms
-    cdef bint ranks
     cdef readonly cnp.ndarray counts  # of the rewards that it was told
     cdef cnp.ndarray totals
 
-    def __init__(self, policy, label, n_arms, ranks):
-        self.policy, self.label, self.n_arms, self.ranks = policy, label, n_arms, ranks
+    def __init__(self, policy, label, n_arms):
+        self.policy, self.label, self.n_arms = policy, label, n_arms
         self.select, self.update = policy.select, policy.update
         if not bypasses_select(policy, "select_many"):
             self.select_many = getattr(policy, "select_many", None)
@@ -67,35 +69,31 @@ cdef class PythonAgent(Agent):
         self, const Py_ssize_t* candidates, Py_ssize_t n, Py_ssize_t k, Py_ssize_t* arms,
         double* propensities,
     ) except -1 nogil:
-        cdef Py_ssize_t i
         with gil:
-            if candidates == NULL:
-                self.take(self.policy.rank(k), "rank", k, arms)
-            else:
-                k = self.choose_among(candidates, n, k, arms)
-            if k > 1 and len({arms[i] for i in range(k)}) < k:
-                raise ValueError(f"{self.label} ranked an arm twice: {[arms[i] for i in range(k)]}")
-        return k
+            return self.take_ranking(self.policy.rank(k), k, arms)
 
-    cdef Py_ssize_t choose_among(
-        self, const Py_ssize_t* candidates, Py_ssize_t n, Py_ssize_t k, Py_ssize_t* arms
-    ) except -1:
-        cdef Py_ssize_t i, distinct = 0
-        for i in range(n):
-            if not is_among(candidates[i], arms, distinct):
-                arms[distinct] = candidates[i]
-                distinct += 1
-                if distinct == k:
-                    break
-        listed = [candidates[i] for i in range(n)]
-        if self.ranks:
-            self.take(self.policy.rank(distinct, listed), "rank", distinct, arms)
+    cdef Py_ssize_t choose_among(self, candidates, Py_ssize_t slots, Py_ssize_t* arms) except -1:
+        """Rank these, or with no slots select one. Gives how many arms that makes."""
+        cdef Py_ssize_t i, n = 1
+        # A policy may strike off the arms that it takes.
+        given = candidates.copy() if isinstance(candidates, (list, set)) else candidates
+        if slots:
+            ranking = as_arms(self.policy.rank(min(slots, len(given)), given))
+            n = slots if len(ranking) == slots else min(slots, len(set(candidates)))
+            self.take_ranking(ranking, n, arms)
         else:
-            arms[0] = as_arm(self.select(listed))
-        for i in range(distinct):
-            if not is_among(arms[i], candidates, n):
+            arms[0] = self.checked(as_arm(self.select(given)))
+        for i in range(n):
+            if not is_among(arms[i], candidates):
                 raise ValueError(f"{self.label} chose arm {arms[i]}, which is not a candidate")
-        return distinct
+        return n
+
+    cdef Py_ssize_t take_ranking(self, ranking, Py_ssize_t k, Py_ssize_t* arms) except -1:
+        cdef Py_ssize_t i
+        self.take(ranking, "rank", k, arms)
+        if len({arms[i] for i in range(k)}) < k:
+            raise ValueError(f"{self.label} ranked an arm twice: {[arms[i] for i in range(k)]}")
+        return k
 
     cdef int batch(self, Py_ssize_t size, Py_ssize_t* arms) except -1 nogil:
         cdef Py_ssize_t i

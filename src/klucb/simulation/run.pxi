@@ -101,7 +101,7 @@ cdef class Run:
         cdef bint waits = self.delay or self.delays is not None or (
             self.batch > 1 and not (at_once and self.log is None)
         )
-        cdef Py_ssize_t i, size
+        cdef Py_ssize_t i, n, size
         while self.time < end and self.answer < 0:
             size = min(self.batch, self.horizon - self.time)
             if at_once:
@@ -110,27 +110,13 @@ cdef class Run:
                 if at_once:
                     play_round(self, self.chosen + i, 1, waits)
                 else:
-                    play_round(self, self.chosen, choose(self), waits)
+                    n = self.world.ask(self.agent, self.time, self.chosen)
+                    play_round(self, self.chosen, n, waits)
             while is_due(&self.pending, self.time):
                 tell(self, pop(&self.pending))
             if self.until:
                 stop_if_answered(self)
         return 0
-
-
-cdef inline Py_ssize_t choose(Run self) except -1 nogil:
-    """Put this round's arms in `chosen`, and give how many."""
-    cdef Py_ssize_t n = ALL_ARMS
-    if self.world.has_candidates:
-        n = self.world.list_candidates(self.time)
-    if n == ALL_ARMS and self.world.slots:
-        return self.agent.rank(NULL, 0, self.world.slots, self.chosen, NULL)
-    if n == ALL_ARMS:
-        self.chosen[0] = self.agent.choose()
-        return 1
-    if n == 0:
-        return 0
-    return self.agent.rank(self.world.candidates, n, max(self.world.slots, 1), self.chosen, NULL)
 
 
 cdef inline int play_round(

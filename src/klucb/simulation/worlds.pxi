@@ -1,8 +1,5 @@
 # A bandit as one run meets it: what a round's choice gives, and what it loses.
 
-cdef enum:
-    ALL_ARMS = -1  # in place of a number of candidates
-
 
 cdef struct Outcome:
     double regret
@@ -17,7 +14,6 @@ cdef class World:
     cdef Py_ssize_t n_arms
     cdef Py_ssize_t slots  # the length of a ranked list; 0 if a round is one pull
     cdef bint calls_python, has_candidates
-    cdef const Py_ssize_t* candidates
     # What the last round gave: the reward of each pull, and what the policy is to learn.
     cdef double* rewards
     cdef Observation* observations
@@ -30,9 +26,12 @@ cdef class World:
         reserve(&self.rewards, max(self.slots, 1))
         return reserve(&self.observations, max(self.slots, 1))
 
-    cdef Py_ssize_t list_candidates(self, int64_t time) except -2 nogil:
-        """Point `candidates` at the arms of this round, and give how many, or ALL_ARMS."""
-        return ALL_ARMS
+    cdef Py_ssize_t ask(self, Agent agent, int64_t time, Py_ssize_t* arms) except -1 nogil:
+        """Have the agent choose this round's arms, and give how many."""
+        if self.slots:
+            return agent.rank(NULL, 0, self.slots, arms, NULL)
+        arms[0] = agent.choose()
+        return 1
 
     cdef int play(
         self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Outcome* outcome

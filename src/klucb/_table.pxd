@@ -1,1 +1,0 @@
-from klucb._input.native cimport Rows, line_up

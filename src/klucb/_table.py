@@ -1,3 +1,0 @@
-from klucb._input.native import line_up
-
-__all__ = ["line_up"]
