@@ -9,7 +9,10 @@ import klucb
 from benchmarks import timing
 
 # Serving is first, while the heap is small: the peers' imports would lengthen the GC's pauses.
-SECTIONS = "serving stores clicks functions empirical policies forgetting conclusions simulation"
+SECTIONS = (
+    "serving stores clicks functions empirical policies forgetting conclusions experiments "
+    "simulation"
+)
 
 print(f"klucb {klucb.__version__}, {klucb.SIMD}, Python {platform.python_version()}")
 for section in sys.argv[1:] or SECTIONS.split():

@@ -1,4 +1,4 @@
-"""Intervals, off-policy estimates, best arms and experiments, beside the peers that have them."""
+"""Intervals, off-policy estimates and best arms, beside the peers that have them."""
 
 import contextlib
 import itertools
@@ -15,7 +15,6 @@ import klucb
 from benchmarks.timing import cost, cost_table, digits, faster, row, seconds, table
 
 PROBLEMS = {(0.5, 0.45, 0.43, 0.4): 13_500, (0.3, 0.21, 0.2, 0.19, 0.18): 4_400}
-EXPERIMENTS = {(0.05, 0.04): (17_000, 1000), (0.02, *[0.015] * 4): (90_000, 1000)}
 LATEST = {"intersect": False}  # as in klucb, an interval is not cut down by the earlier ones
 
 
@@ -141,36 +140,8 @@ def best_arm():
         faster(f"{len(means)} arms", took, "best-arm", peer_sample_time(means), at_least=100)
 
 
-def visitors_to_a_verdict(rates, rng):
-    """And whether it is wrong. Once the best is dropped, equal variants may contend for ever."""
-    with klucb.Experiment(range(len(rates)), rng=rng) as test:
-        for visitors in itertools.count(0, 1000):
-            for visitor, coin in enumerate(rng.random(1000).tolist(), visitors + 1):
-                shown = test.assign()
-                if coin < rates[shown.item] and test.reward(shown.token):
-                    left = test.contenders()
-                    if left == [0] or 0 not in left:
-                        return visitor, left != [0]
-
-
-def experiments(rng):
-    table("`Experiment` at 95%", "click rates", "runs", "mean visitors", "at most", "errors")
-    for rates, (most, runs) in EXPERIMENTS.items():
-        visitors, wrong = np.array([visitors_to_a_verdict(rates, rng) for _ in range(runs)]).T
-        errors = str(np.count_nonzero(wrong))
-        row(str(rates), f"{runs:,}", digits(visitors.mean()), digits(most), errors)
-
-    cost_table("A request of an experiment, on five variants")
-    with klucb.Experiment(range(5)) as test, klucb.Recommender(range(5)) as recommender:
-        theirs = seconds("r.recommend()[0].token", r=recommender)
-        for call in "assign()", "assign('user-120743')":
-            ours = seconds(f"t.{call}.token", t=test)
-            cost(f"`{call}` and its token", ours, "`recommend()`", theirs, at_most=1)
-
-
 def main():
     rng = np.random.default_rng(0)
     intervals(rng)
     off_policy(rng)
     best_arm()
-    experiments(np.random.default_rng(0))

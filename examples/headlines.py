@@ -3,13 +3,15 @@
     python examples/headlines.py                 plays simulated readers against the service
     cd examples && uvicorn headlines:app         serves real ones, with any number of workers
 
-STORE is a path or a redis:// URL.
+STORE is a path, or a redis:// or postgresql:// URL.
 """
 
 import itertools
 import os
 import random
+import time
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from typing import Annotated
 
 from fastapi import Body, FastAPI
@@ -23,7 +25,16 @@ HEADLINES = {
     "Budget passes after late-night vote": 0.08,
 }
 
-test = Experiment(list(HEADLINES), store=os.environ.get("STORE", "headlines.db"), name="budget")
+skipped = 0.0  # seconds; simulated readers come faster than real ones, so the clock skips ahead
+
+# A click comes within minutes or not at all, so the verdict need not wait the usual day.
+test = Experiment(
+    list(HEADLINES),
+    reward_window=timedelta(minutes=10),
+    store=os.environ.get("STORE", "headlines.db"),
+    name="budget",
+    clock=lambda: time.time() + skipped,
+)
 
 
 @asynccontextmanager
@@ -56,6 +67,7 @@ def result():
 
 
 def main():
+    global skipped
     from fastapi.testclient import TestClient
 
     with TestClient(app) as client:
@@ -63,11 +75,14 @@ def main():
             shown = client.get("/headline", params={"reader": f"reader-{readers}"}).json()
             if random.random() < HEADLINES[shown["headline"]]:
                 client.post("/click", json={"token": shown["token"]})
+            skipped += 5
             if readers % 200 == 0:
+                test.sync()
                 state = client.get("/result").json()
                 print(f"{readers:5} readers:", *(f"{p:4.0%}" for p in state["progress"].values()))
                 if state["winner"] is not None:
                     print("The winner:", state["winner"])
+                    print(test.report())
                     return
 
 

@@ -25,7 +25,7 @@ def test_a_change_of_season_during_a_ramp_is_no_lift():
     report = make_report(design, Facts(tally, False), Metric(None, 1, tally), 0)
     assert report.table["mean"][1] > 1.6 * report.table["mean"][0]
     assert report.table["lift"][1] == pytest.approx(0) and report.winner is None
-    assert "The shares have changed" in words(report)
+    assert "The split has changed" in words(report)
 
 
 def test_the_text_of_a_win():
@@ -47,7 +47,7 @@ def test_the_text_of_a_win():
         ([1000, 800], {}, '"a" wins. "b" was shown to be worse.'),
         ([1000, 990], {}, "No verdict yet. The differences could still be chance"),
         ([1000, 990, 500], {}, "among the 2 variants that are left"),
-        ([1000, 990], {"tolerance": 0.2}, '"a" stays. "b" was shown to be less than 20% better'),
+        ([1000, 990], {"tolerance": 0.2}, '"a" stays. "b" was shown to be worse, or less than 20%'),
         ([0, 100], {}, "at least +"),
         ([0, 0], {}, "unknown"),
         ([1000, 990], {"high": 250}, "A visitor counts for at most 250."),

@@ -253,7 +253,7 @@ def test_a_rate_of_nan_at_weight_zero_is_skipped():
 @pytest.mark.parametrize("dtype", [bool, object, "boolean"])
 @cases({name: case for name, case in COLLECTIONS.items() if name != "from_samples"})
 def test_a_boolean_mask_is_not_taken_for_numbers(case, dtype):
-    with pytest.raises(TypeError):
+    with pytest.raises(ValueError if case[0] is split else TypeError):  # flags may be variants
         case[0](pd.Series([True, False, True], dtype=dtype))
 
 

@@ -395,9 +395,13 @@ def test_a_store_is_not_copied_on_to_itself_by_another_address(redis_server):
 
 
 def test_an_experiment_can_be_watched(server):
-    with Experiment(["a", "b"], store=server.url, sync_interval=0.01) as dashboard:
-        with Experiment(["a", "b"], store=server.url, sync_interval=None) as test:
+    now = 0
+    options = {"store": server.url, "clock": lambda: now}
+    with Experiment(["a", "b"], sync_interval=0.01, **options) as dashboard:
+        with Experiment(["a", "b"], sync_interval=None, **options) as test:
             for shown in (test.assign() for _ in range(200)):
                 shown.item == "b" and test.reward(shown.token)
+        now = 86400
         eventually(lambda: dashboard.winner == "b")
+        dashboard.sync()
     assert Store(server.url).stats("default")["contending"].tolist() == [False, True]

@@ -34,7 +34,7 @@ def add_to(commands: "argparse._SubParsersAction[Any]") -> None:
         return parser
 
     listing = action("list", list_names, "print the names, with their settings")
-    showing = action("show", show, "print a name's items, with their totals")
+    showing = action("show", show, "print a recommender's totals, or an experiment's report")
     showing.add_argument("name", nargs="?", default="default", help="(default: default)")
     segment = showing.add_mutually_exclusive_group()
     segment.add_argument("--segment", metavar="TEXT", help="only this segment's traffic")
@@ -87,7 +87,14 @@ def list_names(options: argparse.Namespace) -> None:
 
 
 def show(options: argparse.Namespace) -> None:
-    table: dict[str, Any] = dict(_store(options).stats(options.name, options.segment))
+    store, name, lifts = _store(options), options.name, {}
+    if store.settings(name)["kind"] == "experiment" and options.segment is None:
+        report = store.report(name)
+        if options.format == "table":
+            print(*map(columns.printable, str(report).split("\n")), sep="\n")
+            return
+        lifts = {key: ends for key, ends in report.to_dict()["table"].items() if "lift" in key}
+    table: dict[str, Any] = {**store.stats(name, options.segment), **lifts}
     table["last_shown"] = [
         datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds") if time > 0 else None
         for time in table["last_shown"]

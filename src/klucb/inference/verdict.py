@@ -83,15 +83,17 @@ def as_shares(weights: Sequence[float]) -> tuple[float, ...]:
     return tuple(number / total for number in numbers)
 
 
-def choose_window(tallies: Sequence[Tally]) -> int:
+def choose_window(tallies: Sequence[Tally], untimed: int | None = None) -> int:
     """The first window in whose second half few rewards came, or else the last.
 
     Outcomes are pooled as if the split were even, so that a slow variant with a small share is
-    waited for. Visitors who could get only one variant compare nothing, and have no say.
+    waited for. Visitors who could get only one variant compare nothing, and have no say; nor do
+    those of the split `untimed`, whose delays are not known.
     """
     for number, tally in enumerate(tallies[:-1]):
         shares, _, totals, late = tally.sums()
         compared = (shares > 0) & (shares < 1)
+        compared[[split == untimed for split in tally.splits]] = False
         weights = 1 / shares[compared]
         if late[compared] @ weights <= MOST_LATE * (totals[compared] @ weights):
             return number

@@ -95,22 +95,20 @@ def _grounds(report: Findings[Any]) -> str:
 
 
 def _grounds_of_winner(report: Findings[Any]) -> str:
-    table = report.table
+    table, grounds = report.table, []
     row, n = table["item"].index(report.winner), len(table["item"])
     others = f'"{table["item"][1 - row]}"' if n == 2 else "Each other variant"
-    if Reason.WITHIN_TOLERANCE in report.reasons:
-        rival = "it" if n == 2 else "one that stayed"
-        return (
-            f"{others} was shown to be less than {percent(report.tolerance)} better than {rival}."
-        )
     if report.metric is None and 0 < table["lift"][row] < math.inf:
         gain = lift(table["lift"][row]).lstrip("+")
         ends = interval(table["lift_lower"][row], table["lift_upper"][row])
-        return (
+        grounds.append(
             f'It brings {gain} more for each visitor than "{report.control}" '
             f"({ends}, with {percent(report.confidence)} confidence)."
         )
-    return f"{others} was shown to be worse."
+    if Reason.WITHIN_TOLERANCE in report.reasons:
+        margin = percent(report.tolerance)
+        grounds.append(f"{others} was shown to be worse, or less than {margin} better.")
+    return " ".join(grounds) or f"{others} was shown to be worse."
 
 
 def _table(report: Findings[Any]) -> str:
@@ -143,7 +141,7 @@ def _notes(report: Findings[Any]) -> list[str]:
     with np.errstate(divide="ignore", invalid="ignore"):
         pooled = table["mean"] / table["mean"][table["item"].index(report.control)] - 1
         if np.any(abs(pooled - table["lift"]) > 5e-4):
-            notes.append("The shares have changed, so lifts compare visitors of the same period.")
+            notes.append("The split has changed, so lifts compare visitors of the same period.")
     return [*notes, "The intervals hold however often you look."]
 
 

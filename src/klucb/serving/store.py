@@ -5,13 +5,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Literal, cast
 
-import numpy as np
-
 from klucb._core import Bounded
 from klucb._input.native import as_list
 from klucb.families import recognise
+from klucb.inference.report import Report
+from klucb.serving.experiment.plan import Plan
+from klucb.serving.experiment.replica import Replica
+from klucb.serving.experiment.stats import stats as experiment_stats
 from klucb.serving.items import MOST, Item, Segment, as_segment
-from klucb.serving.ledger.native import LedgerWorker, is_dropped
+from klucb.serving.ledger.native import LedgerWorker
 from klucb.serving.service import Duration, as_seconds
 from klucb.serving.stats import Stats, stats
 from klucb.serving.stores import Place, locate
@@ -22,7 +24,7 @@ from klucb.serving.sync.header import Header
 from klucb.serving.sync.link import Link
 from klucb.serving.sync.sender import label_of
 from klucb.serving.sync.session import LEASE, MOST_SETBACKS, Session
-from klucb.serving.worker.native import Clock
+from klucb.serving.worker.native import Clock, Worker
 
 
 class Store:
@@ -60,20 +62,29 @@ class Store:
     def stats(self, name: str, segment: Segment = None) -> Stats[Item]:
         """The columns of `Recommender.stats`, for what has been synced.
 
-        An experiment also has `contending`.
+        For an experiment, they are those of `Experiment.stats`.
         """
         segment = as_segment(segment)
         with self._open() as store:
             header, follower = _load(store, name)
-        family, ledger = (
-            recognise(header.settings["family"]),
-            cast(LedgerWorker, follower.worker).ledger,
-        )
-        columns = stats(ledger, family, segment, header.weighted)
-        if header.setting("kind") == "experiment":
-            contending = np.array([not is_dropped(ledger, item) for item in columns["item"]])
-            return cast("Stats[Item]", {**columns, "contending": contending})
-        return columns
+        if isinstance(worker := follower.worker, Replica):
+            if segment is not None:
+                raise ValueError(f"{name!r} is an experiment, which has no segments")
+            worker.look_on()
+            return experiment_stats(worker)
+        family, ledger = recognise(header.settings["family"]), cast(LedgerWorker, worker).ledger
+        return stats(ledger, family, segment, header.weighted)
+
+    def report(
+        self, name: str, control: Item | None = None, metric: str | None = None
+    ) -> Report[Item]:
+        """What `Experiment.report` gives, for what has been synced."""
+        with self._open() as store:
+            if _header(store, name).setting("kind") != "experiment":
+                raise ValueError(f"{name!r} is not an experiment, so it has no report")
+            replica = cast(Replica, _load(store, name)[1].worker)
+        replica.look_on()
+        return replica.report(control, metric)
 
     def flush(self) -> list[str]:
         """Send what this user's dead workers have left in journals on this host.
@@ -169,9 +180,11 @@ def _header(store: Backend, name: str) -> Header:
     return read_header(store, name, _text(store, name))
 
 
-def _worker(store: Backend, name: str, header: Header) -> LedgerWorker:
+def _worker(store: Backend, name: str, header: Header) -> Worker:
     """One that serves nobody, to hold a name's data."""
     with store.reading(name):
+        if header.setting("kind") == "experiment":
+            return Replica(Plan.from_settings(header.settings), Clock(), False)
         family, half_life = recognise(header.settings["family"]), header.setting("half_life")
         high = family.high if isinstance(family, Bounded) else 0
         return LedgerWorker(Clock(), 0, False, half_life and as_seconds(half_life, ""), high, 0)

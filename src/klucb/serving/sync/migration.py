@@ -11,8 +11,9 @@ import hmac
 import json
 import struct
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, NamedTuple, cast
 
 from klucb.serving.items import Item, as_item
 from klucb.serving.stores.backend import Backend
@@ -26,6 +27,42 @@ LAYOUT_2 = {"settings": dict, "keys": list, "salt": str, "weighted": bool}
 LAYOUT_2 |= dict.fromkeys(["born", "restored", "snapshot", "resume"], int)
 
 OldPage = tuple[int, float, float, bytes]  # kind, time, window, body
+DROPPED = 3  # a record's status
+# The fields that may follow a record's item and segment, each after its flag.
+FIELDS = {64: "d", 1: "d", 4: "H", 8: "dd", 16: "d", 32: "dQ"}
+
+
+class OldRecord(NamedTuple):
+    """What matters of one of an experiment's, which have no segments, resets or deletions."""
+
+    item: Item
+    status: int
+    cell: float
+    amount: tuple[float, float]
+    shown: float
+    serial: int | None  # of a reward's token: the user, or else the call
+
+
+@dataclass
+class OldVariant:
+    """Its rewards are in narrow ranges, each with a count and a total."""
+
+    impressions: float = 0
+    shown: float = 0
+    dropped: bool = False
+    ranges: dict[float, tuple[float, float]] = field(default_factory=dict)
+
+    @property
+    def reward(self) -> float:
+        return sum(total for _, total in self.ranges.values())
+
+
+@dataclass
+class OldExperiment:
+    """`rewarded` has the serial numbers of the spent tokens."""
+
+    items: dict[Item, OldVariant] = field(default_factory=dict)
+    rewarded: set[int] = field(default_factory=set)
 
 
 def upgraded(store: Backend, name: str, fields: dict[str, Any]) -> Header:
@@ -53,6 +90,9 @@ def load(store: Backend, name: str, header: Header, reader: Reader) -> None:
     """Apply a name's old data."""
     layout, snapshot, resume = header.old
     worker = reader.worker
+    if header.setting("kind") == "experiment":
+        old = _experiment(_batches(store, name, snapshot, resume))
+        return reader.apply(cast(Any, worker).inherit(old), True, False)
     if layout == 1 or snapshot == OLD_DATA:  # layout 2 may not have finished its own upgrade
         reader.apply(_rows(store, name, header.setting("half_life"), reader), True, False)
     for batch in _batches(store, name, max(snapshot, 0), resume) if layout == 2 else ():
@@ -72,6 +112,49 @@ def load(store: Backend, name: str, header: Header, reader: Reader) -> None:
         if window:
             with worker.lock:
                 worker.written(time, window)
+
+
+def _experiment(batches: Iterator[list[OldPage]]) -> OldExperiment:
+    old = OldExperiment()
+    for kind, _, _, body in (page for batch in batches for page in batch):
+        words = iter(struct.unpack(f"<{len(body) // 8}Q", body) if kind == SPENT else ())
+        for _ in words:  # a span of time, a count, and so many serial numbers
+            old.rewarded.update(islice(words, next(words, 0)))
+        for record in _records(body) if kind == RECORDS else ():
+            variant, cell = old.items.setdefault(record.item, OldVariant()), record.cell
+            count, total = record.amount
+            variant.dropped |= record.status == DROPPED
+            variant.shown = max(variant.shown, record.shown)
+            if record.serial is not None:  # a reward, which is a range of its own value
+                cell, count = -1 - total, record.serial not in old.rewarded
+                old.rewarded.add(record.serial)
+            if not cell:
+                variant.impressions += count
+            elif count:
+                before = variant.ranges.get(cell, (0, 0))
+                variant.ranges[cell] = before[0] + count, before[1] + total
+    return old
+
+
+def _records(body: bytes) -> Iterator[OldRecord]:
+    at = 0
+    while at < len(body):
+        flags, status, size = struct.unpack_from("<BBH", body, at)
+        text = body[at + 4 : (at := at + 4 + (size & 0x7FFF))].decode(errors="surrogatepass")
+        found: dict[int, Any] = {}
+        for flag, layout in FIELDS.items():
+            if flags & flag:
+                found[flag] = struct.unpack_from(f"<{layout}", body, at)
+                at += struct.calcsize(f"<{layout}")
+        (cell,), (shown,) = found.get(4, (0,)), found.get(16, (0,))
+        serial = found.get(32, (0, None))[1]
+        item = int(text) if size >> 15 else text
+        yield OldRecord(item, status & 7, cell, found.get(8, (0, 0)), shown, serial)
+
+
+def item_of(payload: bytes) -> Item:
+    """The variant that an experiment's old token names."""
+    return next(_records(payload)).item
 
 
 def _rows(
