@@ -61,7 +61,7 @@ for _ in range(10):
         ("os._exit(3)", 3),
         ("os.execv(sys.executable, ['python', '-c', 'exit(3)'])", 3),
         ("os.kill(os.getpid(), 15); time.sleep(60)", -signal.SIGTERM),
-        ("os.kill(os.getpid(), 9)", -signal.SIGKILL),
+        ("os.kill(os.getpid(), 9)", -9),
     ],
 )
 def test_an_end_that_skips_atexit(server, ending, status):

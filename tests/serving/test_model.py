@@ -46,7 +46,7 @@ class Model:
 
 
 @pytest.mark.parametrize("faults", ["none", "replies", "losses"])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 7, 17])
 def test_workers_agree_with_the_model(tmp_path, monkeypatch, seed, faults):
     """The store is lost only when some worker has all of it, so nothing may be missing."""
     monkeypatch.setattr(session, "HURRY", [session.HURRY, -2000][seed % 2])

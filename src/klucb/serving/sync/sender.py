@@ -195,7 +195,11 @@ class Sender:
     def check_witness(self) -> None:
         """After a load: the store must still have this worker's last batch, and those before."""
         witness, reader = self.witness, self.reader
-        if witness and reader.run_up_to(witness.id) < witness.run and witness.tried > reader.abandoned:
+        if (
+            witness
+            and reader.run_up_to(witness.id) < witness.run
+            and witness.tried > reader.abandoned
+        ):
             witness.run = reader.run_up_to(witness.id)
             self.lose("the store has lost changes of this worker's, and has moved on too far")
 

@@ -211,7 +211,9 @@ class Session:
             return reply.header == self.text
 
         self._check_alive(store)
-        if begun_anew or standing is Standing.AHEAD:
+        # A copy that was put back reaches further than the position from which it was read on.
+        lost_again = is_whole and self.own.restored > max(header.restored, header.floor)
+        if begun_anew or standing is Standing.AHEAD or (lost_again and standing is Standing.STALE):
             self._restore(store, begun_anew)
         elif standing is Standing.PAGE_MISSING and self.own.restored >= header.restored:
             self._skip(store, reply.entries[0][1])
