@@ -27,6 +27,7 @@ from servers import PostgresServer, RedisServer
 ITEMS = [f"item-{number}" for number in range(10_000)]
 SEGMENTS = [f"segment-{number}" for number in range(20)]
 RATES = dict(zip(ITEMS, np.random.default_rng(0).lognormal(-4.4, 0.76, len(ITEMS)), strict=True))
+WARM_UP = 600_000  # requests: half a minute of 200 workers
 SPAWN = multiprocessing.get_context("spawn")
 
 
@@ -36,10 +37,13 @@ def request(recommender, rng):
             recommender.reward(shown.token)
 
 
-def record(url, half_life, seconds=300):
+def record(url, half_life, seconds=200):
     """The bodies that a worker writes in as many seconds, at 100 requests of 5 slots a second."""
     rng, store, recorded = np.random.default_rng(0), locate(url)[1](), []
     with Recommender(ITEMS, store=url, half_life=half_life, sync_interval=None) as recommender:
+        for _ in range(WARM_UP):
+            request(recommender, rng)
+        recommender.sync()
         for _ in range(seconds):
             position = recommender._session.reader.position
             for _ in range(100):
@@ -50,7 +54,7 @@ def record(url, half_life, seconds=300):
             read = [(page, body) for page, body in read if page.kind == 0 and page.size]
             bodies = b"".join(pages.inflate(read))
             recorded.append((read[0][0]._replace(place=0, is_last=True, follows=0), bodies))
-    return recorded[seconds // 3 :]
+    return recorded
 
 
 def others(url, n, recorded, reads, stop, totals):

@@ -24,7 +24,7 @@ logger = logging.getLogger("klucb")
 LEASE = 120  # seconds for which one worker has the next snapshot to itself
 # A snapshot is due once the log is three times as long as it would be, and SLACK bytes more;
 # within CALM seconds of the last one, HURRY bytes more.
-SLACK, HURRY, CALM = 1 << 14, 1 << 18, 30
+SLACK, HURRY, CALM = 1 << 14, 1 << 18, 60
 MOST_SETBACKS = 50  # in one sync
 
 Talk = Generator[Request, Reply, None]
@@ -289,11 +289,14 @@ class Session:
     def _look_after(self, store: Backend) -> bool:
         """Write a snapshot if one is due. Gives False if the store needs another look first."""
         restoring = self.own.restored > self.header.restored
-        slack = SLACK if time.monotonic() > self.snapshot_seen + CALM else HURRY
-        excess = self.reader.volume - 3 * self.reader.size
+        size = self.reader.size
+        # Every worker reads past each snapshot, so the more they are, the less the hurry.
+        hurry = HURRY + size * min(len(self.reader.open) // 32, 24)
+        slack = SLACK if time.monotonic() > self.snapshot_seen + CALM else hurry
+        excess = self.reader.volume - 3 * size
         if restoring or self.header.snapshot == OLD_DATA or excess > slack:
             # The log since the last snapshot stays for workers that lag, unless reloading is less.
-            keeps_log = excess <= self.reader.size + 2 * HURRY
+            keeps_log = excess <= size + 2 * hurry
             return self._write_snapshot(store, keeps_log, forced=False) or not restoring
         return True
 
