@@ -10,7 +10,7 @@ from benchmarks import timing
 
 # Serving is first, while the heap is small: the peers' imports would lengthen the GC's pauses.
 SECTIONS = (
-    "serving stores clicks functions empirical policies forgetting conclusions experiments "
+    "serving stores fleet clicks functions empirical policies forgetting conclusions experiments "
     "simulation"
 )
 

@@ -103,7 +103,7 @@ def measure(server, n, recorded, half_life, busy_threads=0, seconds=20):
         for thread in threads:
             thread.start()
         recommender.health()
-        time.sleep(2)
+        time.sleep(10)
         before = np.array([time.time(), time.process_time(), cpu(server.process), *totals])
         while time.time() < before[0] + seconds:
             for _ in range(0 if busy_threads else 10):

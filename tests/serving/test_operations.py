@@ -15,6 +15,8 @@ from servers import SQLiteServer
 from traffic import eventually, intercept, show, skip_ahead, stored, sync, table
 
 from klucb import NPTS, Experiment, Recommender, Store, cli
+from klucb.serving.stores.backend import Request
+from klucb.serving.sync import link, pages
 
 
 def test_health_counts(worker):
@@ -405,3 +407,35 @@ def test_an_experiment_can_be_watched(server):
         eventually(lambda: dashboard.winner == "b")
         dashboard.sync()
     assert Store(server.url).stats("default")["contending"].tolist() == [False, True]
+
+
+def test_a_worker_that_cannot_catch_up_still_sends_and_says_so(worker, server, monkeypatch):
+    """It reads one page at a time, and meanwhile the others write two."""
+    slow, other = worker(["x"], sync_interval=0.01), worker()
+    store, other_store = slow._link.line.store, other._link.connect()
+    exchange, crowded = store.exchange, True
+    page = pages.pack(pages.Page(0, 0, 0, True, seen=2**62), b"")
+
+    def outrun(requests):
+        if crowded:
+            other_store.exchange_one(Request("default", slow._session.text, 0, [page] * 2, 0))
+        replies = exchange(requests)
+        for reply in replies if crowded else ():
+            del reply.entries[1:]
+        return replies
+
+    for _ in range(300):
+        show(other, "y")
+        other._session.sender.seal()
+    other.sync()
+    monkeypatch.setattr(link, "LONGEST_SYNC", 0)
+    monkeypatch.setattr(store, "exchange", outrun)
+    for count in 1, 2:
+        show(slow, "x")
+        eventually(lambda count=count: stored(server.url)["x"] == (count, 0))
+    eventually(lambda: "behind" in (slow.health()["error"] or ""))
+    assert slow.health()["lag"] > 0
+    crowded = False
+    eventually(lambda: slow.health()["error"] is None)
+    assert (table(slow), slow.health()["lag"]) == ({"x": (2, 0), "y": (300, 0)}, 0)
+    other_store.close()

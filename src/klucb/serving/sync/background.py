@@ -105,10 +105,12 @@ def start(job: Callable[[], None], name: str) -> threading.Thread | None:
     return thread
 
 
-def tend(worker: Worker) -> None:
-    """Do all of a worker's waiting work, in slices."""
+def tend(worker: Worker, in_full: bool = True) -> None:
+    """Do a worker's waiting work, in slices: all of it, or one, and leave the thread the rest."""
     try:
         while worker.tend():
+            if not in_full:
+                return tend_soon(worker)
             pause()
     except Exception:  # from the user's exploration function, say; a request will meet it too
         logger.exception("a ranking could not be brought up to date")
@@ -121,7 +123,8 @@ def tend_soon(worker: Worker) -> None:
     here, new = generation(), (deque[Worker](), Bell())
     with _lock:
         workers, bell = _waiting.setdefault(here, new)
-        workers.append(worker)
+        if worker not in workers:
+            workers.append(worker)
     if bell is new[1] and not start(_loop, "klucb-tend"):
         del _waiting[here]
         while workers:

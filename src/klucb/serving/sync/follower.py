@@ -9,7 +9,6 @@ from klucb.serving.sync.header import LAYOUT, OLD_DATA, Header, fields_of
 from klucb.serving.sync.reader import OVERHEAD, Reader
 from klucb.serving.sync.sender import new_id
 from klucb.serving.worker.native import Worker
-from klucb.serving.worker.turns import pause
 
 
 class Standing(Enum):
@@ -90,7 +89,6 @@ class Follower(Reader):
         for page, body in self.snapshot(batch):
             packed.append(pages.pack(page, body))
             size += len(body) + OVERHEAD
-            pause()
             if page.is_last or sum(map(len, packed)) >= MOST_BYTES:
                 reply = store.exchange_one(replace(request, pages=packed))
                 if reply.header != request.header or (

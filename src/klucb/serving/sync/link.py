@@ -27,6 +27,7 @@ NAMES_AT_ONCE, HEADS_AT_ONCE = 64, 1000  # in one exchange
 JOURNALS_AT_ONCE = 32  # each takes three file descriptors
 MANY = 16  # names
 PATIENCE = 1.5  # seconds for which a flush waits for a silent store
+LONGEST_SYNC = 2.0  # seconds, or two intervals, before a worker reports that it is behind
 
 Errors = dict[Session, Exception]
 
@@ -165,7 +166,7 @@ class Link:
                 now = time.monotonic()
                 ripe = {every for every, moment in due.items() if moment <= now}
                 sessions = [s for s, every in line.running.copy().items() if every in ripe]
-                self._refresh(sessions, now + max(2 * min(ripe, default=0), 2))
+                self._refresh(sessions, now + max(2 * min(ripe, default=0), LONGEST_SYNC))
                 # However long that took, requests get a share of the time.
                 rest = time.monotonic()
                 due.update({every: max(now + every, rest + every / 4) for every in ripe})
@@ -195,7 +196,7 @@ class Link:
         """Gives what went wrong, for each name that could not sync.
 
         If `lazy`, it skips the names that have changed neither here nor in the store. If
-        `thorough`, it looks at every journal in their folders.
+        `thorough`, it looks at every journal in their folders, and leaves no upkeep for later.
         """
         line, errors, synced = self.line, Errors(), set[Session]()
         with line.turn:
@@ -218,7 +219,7 @@ class Link:
                     self._rest(line, opening)
         for session in synced:
             session.report(line.store, errors.get(session))
-            background.tend(session.worker)
+            background.tend(session.worker, in_full=thorough)
         return errors
 
     def _find_orphans(self, line: Line, sessions: list[Session], thorough: bool) -> bool:

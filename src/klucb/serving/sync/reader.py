@@ -5,6 +5,7 @@ on their way. A page that was written before the last forgotten one was retired 
 """
 
 import json
+import struct
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -18,6 +19,8 @@ MOST_OPEN, MOST_RETIRED, MOST_SIGNERS = 16384, 4096, 8
 GRACE = 30_000_000  # microseconds for which a retired batch is remembered
 PATIENCE = 600_000_000  # and for which part of a batch waits for the rest
 OVERHEAD = 128  # bytes that a page takes in a store, beside its body
+# A snapshot's page holds many bodies, as compressing it gives up the GIL several times.
+SNAPSHOT_PAGE, PART = 1 << 20, struct.Struct("<dI")  # bytes; before each body, its time and size
 
 Read = tuple[Page, bytes]
 
@@ -118,7 +121,7 @@ class Reader:
         if page.kind == Kind.STATE:
             self._take_state(json.loads(body))
         elif self._awaited_counts:
-            self.apply([(body, page.stamp)], True, False)
+            self.apply(_parts_of(body), True, False)
         if page.is_last:
             deferred, self.awaited, self._deferred = self._deferred, 0, []
             for before, read in deferred:
@@ -206,8 +209,27 @@ class Reader:
         }
         now = self.worker.clock.now()
         page, body = Page(Kind.STATE, batch, 0, False, time=now), json.dumps(state).encode()
-        for following, stamp in self.worker.snapshot():
+        parts = iter(self.worker.snapshot())
+        while following := _join(parts):
             yield page, body
-            page = Page(Kind.SNAPSHOT, batch, page.place + 1, False, time=now, stamp=stamp)
-            body = following
+            page, body = Page(Kind.SNAPSHOT, batch, page.place + 1, False, time=now), following
         yield page._replace(is_last=True), body
+
+
+def _join(parts: Iterator[tuple[bytes, float]]) -> bytes:
+    """The next page's worth of a snapshot's bodies."""
+    joined = bytearray()
+    for body, stamp in parts:
+        joined += PART.pack(stamp, len(body)) + body
+        pause()
+        if len(joined) >= SNAPSHOT_PAGE:
+            break
+    return bytes(joined)
+
+
+def _parts_of(joined: bytes) -> Iterator[tuple[bytes, float]]:
+    end = 0
+    while end < len(joined):
+        stamp, size = PART.unpack_from(joined, end)
+        end += PART.size + size
+        yield joined[end - size : end], stamp
