@@ -182,12 +182,13 @@ def done(broker):
 
 def test_rq(server, redis_servers, tmp_path, tokens):
     rq, broker = pytest.importorskip("rq"), redis_servers()
-    for token in tokens:
-        rq.Queue(connection=broker.client).enqueue("application.reward", token)
+    queue = rq.Queue(connection=broker.client)
+    jobs = [queue.enqueue("application.reward", token) for token in tokens]
     # The exception handler makes the parent import the module, so each job is a fork of it.
-    command = f"rq worker --burst --url {broker.url} --exception-handler application.reward"
+    command = f"rq worker --url {broker.url} --exception-handler application.reward"
     with running(command, tmp_path, server.url, 1000) as (_, process):
-        process.wait(100)
+        eventually(lambda: all(job.is_finished for job in jobs))
+        process.kill()  # RQ's own shutdown can wait a minute for its subscription
     assert recovered(server.url) == {"x": (20, 20)}
 
 
