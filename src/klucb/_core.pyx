@@ -68,7 +68,11 @@ def restore(kind, parameters):
 
 
 cdef class Family(Value):
-    """A set of reward distributions, whose rewards lie between `low` and `high`."""
+    """A set of reward distributions, whose rewards lie between `low` and `high`.
+
+    Families are immutable, hashable and picklable. A subclass of your own can be pickled, but not
+    saved in a file or kept in a store.
+    """
 
     def __init__(self, *args, **kwargs):
         if type(self) is Family:
@@ -78,8 +82,13 @@ cdef class Family(Value):
 cdef class Parametric(Family):
     """A one-parameter exponential family, whose members are named by their means.
 
-    Numbers give a float. Anything else broadcasts as in a NumPy ufunc. NaN gives NaN, and a
-    value outside the domain raises ValueError.
+    Numbers give a float. Anything else broadcasts as in a NumPy ufunc, and a pandas Series keeps
+    its index. NaN gives NaN. Means must be finite and between `low` and `high`, and d must not be
+    negative; otherwise a ValueError names the argument, and `out` is left as it was. A family's
+    parameter is from 1e-100 to 1e100.
+
+    Policies and `interval` run the compiled formulas, so they refuse a subclass that overrides
+    `kl`, `upper` or `lower` with a TypeError. The built-in families also work inside numba.
     """
 
     def __cinit__(self, str formulas, /, **parameters):
@@ -126,7 +135,8 @@ cdef class Parametric(Family):
         """(lower, upper): where the true mean lies, given `count` rewards with this mean.
 
         With chance `confidence` it lies there at every count at once, however often one looks and
-        however the arm was chosen. With a count of 0 they are the family's ends.
+        however the arm was chosen. With a count of 0 they are the family's ends, even if the mean
+        is NaN. A count is at most 1e150, and a confidence lies strictly between 0 and 1.
 
         Examples
         --------
@@ -171,7 +181,8 @@ def built_in(type family not None):
 cdef class Bounded(Family):
     """Bounded(low=0.0, high=1.0)
 
-    Every distribution on [low, high]; low may be -inf.
+    Every distribution on [low, high]. `low` may be -inf. A finite end is at most 1e100 in size, and
+    the ends are at least 1e-100 apart.
 
     Its divergence works on a sample, not on a mean: see `Empirical`.
 

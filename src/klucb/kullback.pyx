@@ -2,7 +2,8 @@
 
 They take numbers or arrays. Unlike the families, they keep those packages' conventions at
 the edges: a divergence first moves its arguments 1e-15 inside the domain. The named indices
-are exact, so they meet any `precision`.
+are exact, so they meet any `precision`. A negative x or d makes `klucbPoisson`, `klucbExp` and
+`klucbGamma` raise ValueError.
 """
 
 cimport numpy as cnp
@@ -86,7 +87,10 @@ def klExp(x, y):
 
 
 def klGamma(x, y, a=1):
-    """The divergence between gamma distributions of shape a with means x and y."""
+    """The divergence between gamma distributions of shape a with means x and y.
+
+    It is inf unless both are positive.
+    """
     return call(&GAMMA, x, y, a, None)
 
 

@@ -69,7 +69,10 @@ POLICIES: dict[str, tuple[Callable[..., Policy], Callable[[Parametric], Family],
 
 PASSED_ON = "batch", "delay", "until", "tolerance", "times", "workers"
 
-EXAMPLES = """examples:
+EXAMPLES = """ucb1 and moss are the papers' rules for bounded or Gaussian rewards.
+kl-moss is KL-UCB with MOSS's exploration.
+
+examples:
   klucb simulate --means 0.1 0.05 0.02 --policy klucb imed --plot regret.png
   klucb simulate --means 3 2.5 --family gamma --shape 2 --horizon 1e6 --save curves.csv
   klucb simulate --starts 0 5000 --means 0.6 0.4 --means 0.3 0.4 --restart --format json

@@ -53,6 +53,10 @@ cdef class Empirical:
     Values are compressed as they arrive, without changing any answer, so time and memory
     do not grow with their number. Every method is safe to call from several threads.
 
+    Values lie between the ends of `family`, a `Bounded`, and weights are from 0 to 1e100. The
+    argument of `kinf`, `upper` and `lower` may be an array. For an empty sample, `kinf` is 0 and
+    the bounds are the family's ends.
+
     Examples
     --------
     >>> from klucb import Bounded, Empirical
@@ -131,7 +135,10 @@ cdef class Empirical:
             support.clear(&more)
 
     def add(self, values, weights=None):
-        """Add one value or many. If any is bad, none is added."""
+        """Add one value or many. If any is bad, none is added.
+
+        Masked rows are left out, as is a NaN whose weight is 0.
+        """
         self.extend(values, weights)
 
     def merge(self, Empirical other not None):
@@ -167,7 +174,10 @@ cdef class Empirical:
         return like(x, result)
 
     def kinf(self, mu):
-        """The least divergence from the sample to a distribution with a mean of at least mu."""
+        """The least divergence from the sample to a distribution with a mean of at least mu.
+
+        It is 0 up to the sample's mean, and inf from the family's `high` on.
+        """
         return self.ask(KINF, mu, "mu", -INFINITY)
 
     def upper(self, d):
@@ -175,7 +185,10 @@ cdef class Empirical:
         return self.ask(UPPER, d, "d", 0)
 
     def lower(self, d):
-        """The smallest mean of a distribution within divergence d of the sample."""
+        """The smallest mean of a distribution within divergence d of the sample.
+
+        If the family's `low` is -inf, that is -inf for every d above 0.
+        """
         return self.ask(LOWER, d, "d", 0)
 
     def interval(self, confidence=0.95):

@@ -49,7 +49,11 @@ class Bandit:
 
     @classmethod
     def from_samples(cls, samples: Iterable[ArrayLike], family: Family = UNIT) -> Self:
-        """Arms that draw, with replacement, from one array, column or group each."""
+        """Arms that draw, with replacement, from one array, column or group each.
+
+        `samples` may also be a dict, a table with a column for each arm, or a pandas groupby.
+        Masked entries are left out.
+        """
         _check_family(family)
         arrays = []
         for arm, (label, sample) in enumerate(_some(groups(samples, "samples"), "samples")):
@@ -60,7 +64,10 @@ class Bandit:
 
     @classmethod
     def from_distributions(cls, distributions: Iterable[Any], family: Family = UNIT) -> Self:
-        """Arms that draw from scipy.stats distributions: frozen ones, or the newer objects."""
+        """Arms that draw from scipy.stats distributions: frozen ones, or the newer objects.
+
+        Under `Bounded`, `lai_robbins` integrates each over 1,600 of its quantiles.
+        """
         _check_family(family)
         if scipy_kinds.is_distribution(distributions):
             raise TypeError("distributions must be a list, with one for each arm")
@@ -71,7 +78,7 @@ class Bandit:
     def piecewise(cls, starts: ArrayLike, means: ArrayLike, family: Parametric = BERNOULLI) -> Self:
         """Arms whose means are `means[i]` from round `starts[i]` on, counting rounds from 0.
 
-        Regret is against each round's best arm.
+        Regret is against each round's best arm. `starts` begins with 0, and rises to at most 1e15.
         """
         _check_parametric(family)
         rounds = whole_numbers(starts, "starts", 0, MOST_ROUNDS)
@@ -134,9 +141,9 @@ class Bandit:
     def lai_robbins(self) -> float:
         """The constant in front of ln T in the least regret that a consistent policy can have.
 
-        It is the sum, over the arms that are not best, of gap / K_inf(arm, best mean). With
-        multiple plays, the best mean is the least in the best list. It is NaN for a piecewise
-        bandit, a cascade, and slates with a weight below 1.
+        It is the sum, over the arms that are not best, of gap / K_inf(arm, best mean) in the
+        bandit's family. With multiple plays, the best mean is the least in the best list. It is NaN
+        for a piecewise bandit, a cascade, and slates with a weight below 1.
         """
         return self._kind.lai_robbins
 

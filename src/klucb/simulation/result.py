@@ -48,7 +48,8 @@ class Result:
         The bandit's means, the arms that are always best, the rounds after which it changes, its
         constant, and its description. An environment's means and constant are NaN.
     bandit_per_run
-        Whether each run had its own bandit. If so, `means` is runs x arms.
+        Whether each run had its own bandit. If so, `means` is runs x arms (NaN for a piecewise
+        one), and there are no best arms, changes or constant.
     policies, seed, batch, delay, until, tolerance, version
         Each policy's description, the `rng` that repeats the experiment, the settings of those
         names, and the version of klucb that ran it.
@@ -97,7 +98,9 @@ class Result:
     def summary(self, at: int | None = None) -> Columns:
         """As columns: regret and the best arms' share, at a recorded round or the horizon.
 
-        With `until`, also the samples that runs took, and the shares with a wrong or no answer.
+        The columns are `policy`, `mean`, `stderr`, `q05`, `median`, `q95` and `best_arm_share`.
+        With `until`, `samples`, `samples_stderr` and `samples_median` tell how long runs took, and
+        `errors` and `undecided` are the shares of runs with a wrong answer and with none.
         """
         when = self._position(at)
         regret = np.array([regret[:, when] for regret in self.regret.values()])
@@ -127,7 +130,8 @@ class Result:
     def differences(self, baseline: str | None = None, at: int | None = None) -> Columns:
         """As columns: the mean of a policy's regret less a baseline's, run by run, and its error.
 
-        With no baseline, there is a row for each pair of policies.
+        The columns are `policy`, `baseline`, `mean` and `stderr`. With no baseline, there is a row
+        for each pair of policies.
         """
         when = self._position(at)
         if baseline is None:
@@ -147,7 +151,8 @@ class Result:
     def curves(self) -> Columns:
         """As columns, in long form: the regret of each policy in each run at each recorded round.
 
-        With `until`, each row also has its run's last round and answer.
+        The columns are `policy`, `run`, `round` and `regret`. With `until`, `stopped` and `answer`
+        are the run's last round and its arm.
         """
         names, length = np.array(list(self.regret), object), len(self.times)
         columns = {
@@ -166,6 +171,7 @@ class Result:
 
         More runs must come from another seed, and other policies must have as many runs.
         Policies, delays and functions that make bandits are compared only by their descriptions.
+        The new `seed` is a tuple if there were several.
         """
         if not isinstance(other, Result):
             raise TypeError(f"a result combines with another result, got {other!r}")
@@ -213,6 +219,8 @@ class Result:
         mathtext: bool = False,
     ) -> "Axes":
         """Draw on `ax` or on a new figure, and give the axes. Results can share one.
+
+        It needs matplotlib, which comes with the `plot` extra. Up to 50 changes are marked.
 
         Parameters
         ----------

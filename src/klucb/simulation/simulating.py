@@ -47,7 +47,8 @@ def simulate(
     ----------
     bandit
         A `Bandit`, an environment, or a function that makes one for each run from a
-        `numpy.random.Generator`. An environment is any object with these members:
+        `numpy.random.Generator`. The function is called in this process, and all that it makes must
+        have the same number of arms. An environment is any object with these members:
 
         - `n_arms`, and ``seed(rng)``. Each run plays a deep copy, seeded alike for every policy.
         - ``regret(arms, t)`` gives what the list of chosen arms loses in round t, from 0.
@@ -58,27 +59,39 @@ def simulate(
           too few, `arms` is shorter, or empty.
     policies
         A dict by name, a list, or one policy. Any object with ``select()`` and
-        ``update(arm, reward)`` will do. Each run plays a reseeded deep copy.
+        ``update(arm, reward)`` will do. Each run plays a reseeded deep copy. Policies without
+        names are named by their class, and two of one class by the arguments in which they differ,
+        or else by a number. A built-in policy with no arms gets as many as the bandit has.
+    horizon, runs
+        The rounds of a run, up to 1e15, and the runs of each policy, up to 10 million.
     rng
         Anything that `numpy.random.default_rng` takes. The numbers depend on it alone, and
         within a run every policy gets the same rewards from a given arm.
     batch
-        Feedback arrives every this many rounds.
+        Feedback arrives every this many rounds, up to 10 million. The choices come from
+        ``select_many(batch)``, or from calls of ``select()`` if the policy has no such method.
     delay
         The further rounds that are played before a reward arrives: a number, a scipy.stats
         distribution, or a sample of observed delays, in which inf is a reward that never came.
-        Draws are rounded up.
+        Draws are rounded up, and a round's delay is the same for every policy. With a batch, a
+        reward arrives at the end of the batch in which it falls due. One that falls due after the
+        horizon never arrives. Memory grows with the rewards that are on their way.
     until
-        A confidence. A run ends once the policy's ``contenders(until)`` is one arm.
+        A confidence. A run ends once the policy's ``contenders(until)`` is one arm. It is
+        refused for arms that change and for ranked lists.
     tolerance
         With `until`, an arm whose mean is within this much of the best is a right answer. The
         policy is asked for ``contenders(until, tolerance)``.
     times
-        The rounds at which to record regret, besides the horizon.
+        The rounds at which to record regret, besides the horizon. By default there are under 250,
+        among them 1, 2 and 5 times every power of ten.
     workers
-        Threads; all usable cores by default. With `executor`, how many workers it has.
+        Threads; all usable cores by default. With `executor`, how many workers it has: at most
+        twice as many chunks of runs are submitted at once, each with a copy of the bandit. That
+        default is 64, or for a bandit of many megabytes as few as this machine's cores.
     executor
-        Any `concurrent.futures.Executor`, to run on in place of threads.
+        Any `concurrent.futures.Executor`, to run on in place of threads. Ctrl-C then cancels the
+        chunks that have not started, and the progress bar moves as chunks finish.
     progress
         Whether to show a bar. By default, on a terminal or in a notebook, if tqdm is installed.
 

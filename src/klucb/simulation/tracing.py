@@ -65,8 +65,8 @@ class Trace:
 
         Means and bounds are of what the policy had been told, with its prior and its forgetting.
         The upper bound is the index of `KLUCB` or `PooledKLUCB`, and for any other policy that of
-        plain KL-UCB. `arms` are those to draw: by default the six most pulled. Gives the upper
-        axes.
+        plain KL-UCB; under `Bounded` that is Bernoulli's, stretched over the range. `arms` are
+        those to draw: by default the six most pulled. Gives the upper axes.
         """
         from klucb.simulation.trace_plot import draw
 
@@ -95,7 +95,8 @@ def trace(
 ) -> Trace:
     """Play the run of this number that `simulate` plays with this `rng`, and keep every round.
 
-    The arguments are those of `simulate`. The policy that is passed stays as it is.
+    The arguments are those of `simulate`. The policy that is passed stays as it is. The horizon
+    times the slots is at most 100 million.
 
     Examples
     --------
