@@ -123,6 +123,16 @@ def test_a_batch_that_can_no_longer_be_told_is_reported_and_never_doubled(
     assert "too long" in unsure.health()["warnings"][0]
 
 
+def test_a_chain_of_short_lived_workers_leaves_nothing_to_remember(process, server):
+    for _ in range(20):
+        job = process(["x"])
+        job.recommend()
+        crash(job)
+    last = process()
+    assert table(last) == {"x": (20, 0)}
+    assert len(last._session.reader.open) <= 2
+
+
 def test_a_copy_that_is_long_on_its_way_is_void(process, server, monkeypatch):
     monkeypatch.setattr(reader, "MOST_RETIRED", 1)
     recommender, sent = process(["x"]), []

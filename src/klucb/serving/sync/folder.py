@@ -108,15 +108,14 @@ class Folder:
                 continue
             try:
                 self.adopted.append(journal := Journal(self.path / file, False))
-                blocks = journal.read()
             except OSError:
                 if (living := living + 1) == 2 and not thorough:
                     return
                 continue
-            if ours := [block for block in blocks if block.label.name in names]:
+            if ours := [block for block in journal.found if block.label.name in names]:
                 yield ours
             else:
-                self._strangers[file] = {block.label.name for block in blocks}
+                self._strangers[file] = {block.label.name for block in journal.found}
                 self.adopted.pop().close()
 
     def _files(self, thorough: bool) -> list[str]:

@@ -100,6 +100,7 @@ class Journal:
             self._open(FLAGS | (os.O_CREAT | os.O_EXCL) * create)
             _lock(self._files[0])
             self._open(FLAGS)
+            self.found = [] if create else self._read()  # the blocks that a dead owner has left
         except BaseException:
             self.abandon()
             raise
@@ -119,8 +120,7 @@ class Journal:
         if not (stat.S_ISREG(status.st_mode) and is_private(status)):
             raise PermissionError(f"{self.path} is not private to this user")
 
-    def read(self) -> list[Block]:
-        """The blocks that a dead owner has left."""
+    def _read(self) -> list[Block]:
         size = os.fstat(self._files[1]).st_size // SLAB * SLAB
         if size:
             self._map(size)
@@ -205,7 +205,7 @@ class Journal:
 
     def abandon(self) -> None:
         """Give up the lock, and leave the file as it is."""
-        self._maps = []
+        self._maps, self.found = [], []
         while self._files:
             with suppress(OSError):
                 os.close(self._files.pop())

@@ -213,6 +213,8 @@ class Link:
                         line, {s: s.sync(line.store, is_last, until) for s in waiting}
                     )
                     synced.update(waiting)
+                except Exception as error:
+                    errors, synced = dict.fromkeys(sessions, error), set(sessions)
                 finally:
                     for session in sessions:
                         session.sender.disown()

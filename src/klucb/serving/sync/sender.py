@@ -76,6 +76,7 @@ class Sender:
         self.orphans: list[Block] = []  # to be adopted once the log has been read
         self.flying: list[Batch] = []  # one for each page whose fate is unknown
         self.done: list[int] = []  # batches to retire
+        self.done_adopted = False  # this process may be as short-lived as their writers were
         self.witness: Batch | None = None  # its last, kept open to show if the store loses it
         self.latest = 0  # its own newest batch
         self.reader.pending = set()
@@ -147,7 +148,10 @@ class Sender:
 
     def disown(self) -> None:
         """Leave the adopted batches that are still here in their journals."""
-        self.batches, self.orphans = [b for b in self.batches if not b.is_adopted], []
+        self.orphans = []
+        for batch in self.batches.copy():
+            if batch.is_adopted:
+                self.batches.remove(batch)
 
     def discard(self) -> None:
         self.seal()
@@ -183,6 +187,7 @@ class Sender:
         batch.blocks, batch.bodies = [], []
         if batch.is_adopted:
             self.done.append(batch.id)
+            self.done_adopted = True
         else:
             self.retire_witness()
             self.witness, batch.run = batch, self.reader.run_up_to(batch.id)
@@ -215,7 +220,7 @@ class Sender:
             pause()
             if (size := size + len(body)) >= MOST_BYTES:
                 break
-        if retiring and self.done and not packed:
+        if (retiring or self.done_adopted) and self.done and not packed:
             packed.append(pages.pack(head._replace(retired=self.done), b""))
         if packed and (folder := self.folder()):
             folder.save()
@@ -238,4 +243,4 @@ class Sender:
         """The store has taken this many of those pages."""
         for batch in self.flying[:count]:
             batch.sent += 1
-        self.flying, self.done = [], []
+        self.flying, self.done, self.done_adopted = [], [], False

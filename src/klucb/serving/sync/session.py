@@ -147,7 +147,7 @@ class Session:
                 if is_last and not sender.batches:
                     sender.retire_witness()
                 signer = self.worker.signers[0].fingerprint if self.keyring else 0
-                pages = sender.pages(self.seen, signer, is_last or len(sender.done) > 1)
+                pages = sender.pages(self.seen, signer, is_last)
             if pages:
                 continue
             if not is_level:
