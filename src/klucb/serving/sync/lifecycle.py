@@ -10,7 +10,7 @@ import threading
 import time
 
 from klucb.serving.stores.backend import BACKENDS, Backend
-from klucb.serving.sync.link import LINKS, PATIENCE
+from klucb.serving.sync.link import LINKS
 from klucb.serving.worker.native import generation
 
 FORK_PATIENCE = 0.75  # seconds for a sync before a fork, and as many for commands under way
@@ -19,11 +19,12 @@ _held: dict[int, list[Backend]] = {}  # by the thread that forks
 
 
 def _at_exit() -> None:
-    deadline = time.monotonic() + PATIENCE
+    started = time.monotonic()
     links = {link: link.sessions.copy() for link in LINKS.copy().values()}
+    deadlines = {link: started + link.line.patience for link in links}
     errands = {link: link.flush(sessions, is_last=True) for link, sessions in links.items()}
     for link, errand in errands.items():
-        if not errand.wait(deadline - time.monotonic()):
+        if not errand.wait(deadlines[link] - time.monotonic()):
             for session in links[link]:
                 if session.generation == generation() and session.sender.unsent:
                     link.complain(session, "the store has not replied in time")

@@ -42,10 +42,17 @@ class Line:
         self.store, self.turn = store, Turns()
         self.folders: dict[bool | Path, Folder] = {}
         self.heard = 0.0  # when the store last replied
+        self.gave_up = 0.0  # when a caller last stopped waiting for it
         self.kept = 0.0  # when the connection was kept past a sync
         self.freshened = 0.0  # until when a fork does not sync
         self.running: dict[Session, float] = {}  # the sessions that the thread syncs, how often
         self.bell: background.Bell | None = None  # while there is a thread
+
+    @property
+    def patience(self) -> float:
+        """The seconds to wait for a reply: few, if one has been given up and is still awaited."""
+        is_stuck = self.gave_up > self.heard and self.turn.is_taken
+        return PATIENCE / 10 if is_stuck else PATIENCE
 
     def folder(self, journal: bool | Path) -> Folder | None:
         if journal and journal not in self.folders:
@@ -136,8 +143,11 @@ class Link:
     def wait(self, errand: Errand[Errors]) -> bool:
         """Wait for as long as the store keeps replying. Gives whether the errand has been done."""
         line, started = self.line, time.monotonic()
-        while errand.is_running and (end := max(started, line.heard) + PATIENCE) > time.monotonic():
-            errand.wait(end - time.monotonic())
+        while errand.is_running:
+            if (left := max(started, line.heard) + line.patience - time.monotonic()) <= 0:
+                line.gave_up = time.monotonic()
+                break
+            errand.wait(left)
         return errand.wait(0)
 
     def _flush(self, sessions: list[Session], is_last: bool) -> Errors:
@@ -200,6 +210,7 @@ class Link:
         """
         line, errors, synced = self.line, Errors(), set[Session]()
         with line.turn:
+            line.gave_up = 0
             if 0 < line.kept < time.monotonic() - 1:
                 line.store.rest()
             for session in sessions:
