@@ -50,6 +50,13 @@ POSTERIORS = {
 }
 
 
+def prior_of(policy):
+    """The fields of a fitted prior, as a file of the policy has them after its next choice."""
+    policy.select()
+    _, (_, header, _), _ = policy.__reduce__()
+    return header["belief"]
+
+
 def log_plus(x):
     return np.log(np.maximum(x, 1))
 

@@ -17,8 +17,7 @@ SOURCE = Path(__file__).parents[1] / "src" / "klucb"
 
 LAYERS = [
     "_version _memory formulas",
-    "kernels _input _core _files families empirical "
-    "inference kullback cython_api _numba",
+    "kernels _input _core families empirical inference kullback cython_api _numba",
     "arms",
     "policies",
     "simulation serving",

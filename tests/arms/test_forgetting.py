@@ -31,9 +31,9 @@ from klucb import (
     Restart,
     Thompson,
     Window,
-    _files,
     simulate,
 )
+from klucb._input import files
 
 WAYS = [Window(40), Discount(0.97), Restart(delta=0.3, explore=0.5)]
 ARMS = st.integers(0, 2)
@@ -274,12 +274,12 @@ def test_nonsense_in_a_file_is_refused_or_harmless(forget):
     policy, refused = KLUCB(2, Bounded(), forget=forget), 0
     play(policy, np.random.default_rng(0), [0.5, 0.4], 50)
     policy.save(file := io.BytesIO())
-    with _files.reading(io.BytesIO(file.getvalue()), "klucb policy") as (header, arrays):
+    with files.reading(io.BytesIO(file.getvalue()), "klucb policy") as (header, arrays):
         pass
     for name in [name for name in arrays if name.startswith("memory_")]:
         array = arrays[name]
         for bad in array[:-1], array.T, -array, array * 1e9, array * np.nan, array + 0.5:
-            _files.write(file := io.BytesIO(), "klucb policy", header, arrays | {name: bad})
+            files.write(file := io.BytesIO(), "klucb policy", header, arrays | {name: bad})
             try:
                 play(Policy.load(io.BytesIO(file.getvalue())), np.random.default_rng(0), [1, 1], 99)
             except ValueError:

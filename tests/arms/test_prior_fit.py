@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from model import prior_of
 from scipy import optimize, special, stats
 
 from klucb import (
@@ -26,13 +27,11 @@ from klucb import (
 
 
 def fitted(family, counts, totals):
-    """The fitted prior's mean and weight, read off the indices of an arm with no pulls."""
-    seen = []
-    policy = KLUCB(
-        len(counts) + 1, family, prior="fit", exploration=lambda t, count: seen.append(count) or 0
-    )
+    """The fitted prior's mean and weight."""
+    policy = KLUCB(len(counts), family, prior="fit")
     policy.update_many(np.arange(len(counts)), np.divide(totals, counts), counts)
-    return policy.indices([len(counts)])[0], seen[-1]
+    prior = prior_of(policy)
+    return prior["mean"], prior["weight"]
 
 
 def tail_cut(mean, weight, counts, totals):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from model import FAMILIES, INDEX_RULES, POSTERIORS, RULES
+from players import Wrapper
 from scipy import stats
 
 from klucb import (
@@ -16,6 +17,8 @@ from klucb import (
     Gamma,
     Gaussian,
     NegativeBinomial,
+    PooledKLUCB,
+    Prior,
     Thompson,
     simulate,
     trace,
@@ -45,6 +48,23 @@ def test_an_index_policy_makes_the_very_same_choices(rule, family, means, seed):
     slow = stepwise(type(quick))(0, family, **getattr(RULES[rule], "keywords", {}))
     runs = [trace(Bandit(means, family), policy, 15_000, rng=seed) for policy in (quick, slow)]
     assert np.array_equal(runs[0].arms, runs[1].arms)
+
+
+@pytest.mark.parametrize(
+    ("kind", "prior"),
+    [
+        (PooledKLUCB, "fit"),
+        *((kind, p) for kind in (KLUCB, IMED) for p in ("fit", Prior(0.3, 7.7))),
+    ],
+)
+@pytest.mark.parametrize("late", [{}, {"delay": 30}, {"batch": 50}], ids=str)
+@pytest.mark.parametrize("means", [[0.5, 0.45, 0.1], [0.06, 0.04] + [0.02] * 20], ids=["3", "22"])
+def test_the_choices_are_the_same_with_a_prior_a_delay_or_a_batch(kind, prior, late, means):
+    policies = {"quick": kind(len(means), prior=prior)}
+    policies["slow"] = Wrapper(policies["quick"])
+    result = simulate(Bandit(means), policies, 60_000, 2, rng=0, workers=1, **late)
+    np.testing.assert_equal(*result.pulls.values())
+    np.testing.assert_allclose(*result.regret.values(), rtol=1e-9)
 
 
 @pytest.mark.parametrize("family", [Gamma(shape=0.02), NegativeBinomial(r=0.02)], ids=repr)
@@ -97,8 +117,9 @@ def test_med_keeps_its_law(floor):
 
 
 @pytest.mark.parametrize("kind", [Thompson, MED])
-def test_a_randomised_policy_keeps_its_regret(kind):
+@pytest.mark.parametrize("prior", [None, Prior(0.3, 200), "fit"], ids=str)
+def test_a_randomised_policy_keeps_its_regret(kind, prior):
     bandit = Bandit([0.5, 0.42, 0.3])
-    quick = pulls(bandit, kind(), 5000, 600, rng=4)
-    slow = pulls(bandit, stepwise(kind)(), 5000, 600, rng=4)
+    quick = pulls(bandit, kind(prior=prior), 5000, 600, rng=4)
+    slow = pulls(bandit, stepwise(kind)(prior=prior), 5000, 600, rng=4)
     assert stats.wilcoxon(quick[:, 0], slow[:, 0]).pvalue > 1e-3

@@ -3,7 +3,7 @@ import io
 
 import numpy as np
 import pytest
-from scipy import optimize
+from model import prior_of
 
 from klucb import (
     KLUCB,
@@ -48,17 +48,21 @@ def test_the_index_is_the_documented_one():
     means, counts = rng.beta(2, 30, 30), rng.integers(0, 1000, 30) * (np.arange(30) > 0)
     policy.update_many(np.arange(30), means, counts)
 
-    def errors(logs):
-        mean, weight = np.exp(logs)
-        n = counts + weight
-        leading = np.log((1 + counts.sum()) / n)
-        delta = leading**2 / (leading + 1 + 1.5 * np.log(30))
-        return Bernoulli().upper((counts * means + mean * weight) / n, delta / n) - policy.indices()
-
-    # Two numbers, the prior's, explain all 30 indices.
-    found = optimize.least_squares(errors, np.log([0.05, 20]), xtol=1e-15, gtol=1e-15)
-    assert np.abs(found.fun).max() < 1e-9
-    assert np.exp(found.x[0]) == pytest.approx(means.mean(), rel=0.2)
+    prior, totals = prior_of(policy), counts * means
+    expected = (counts + 0.5) * prior["top"]
+    deficits = np.maximum(expected - totals, 0) ** 2 / (expected + totals) / prior["top"]
+    spared = deficits < prior["patience"]
+    assert 0 < spared.sum() < 10
+    mean = np.where(spared, prior["top"], prior["mean"])
+    weight = np.where(spared, 1 / prior["top"], prior["weight"])
+    n = counts + weight
+    leading = np.log((1 + counts.sum()) / n)
+    delta = leading**2 / (leading + 1 + 1.5 * np.log(30))
+    indices = Bernoulli().upper((totals + mean * weight) / n, delta / n)
+    assert policy.indices() == pytest.approx(indices, rel=1e-12)
+    assert prior["mean"] == pytest.approx(means.mean(), rel=0.2)
+    posteriors = (totals + prior["mean"] * prior["weight"]) / (counts + prior["weight"])
+    assert prior["top"] == pytest.approx(posteriors.max(), rel=0.05)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

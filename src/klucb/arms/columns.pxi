@@ -77,10 +77,15 @@ cdef class Rows:
 
     cdef void add_prior(self, const PriorState* prior) noexcept nogil:
         cdef PriorState held = prior[0]  # a copy can stay in registers
+        cdef double* counts = self.counts
+        cdef double* totals = self.totals
+        cdef const double* pending = self.pending
+        cdef Pulls added
         cdef Py_ssize_t i
         for i in range(self.n):
-            self.counts[i] += held.weight
-            self.totals[i] += held.weight * held.mean
+            added = prior_for(&held, counts[i] + pending[i], totals[i] + pending[i] * held.low)
+            counts[i] += added.weight
+            totals[i] += added.weight * added.mean
 
     cdef int size_model(self, Model model) except -1 nogil:
         """Give a model an unplayed arm for each row."""

@@ -3,6 +3,7 @@
 cimport cython
 
 from klucb._core cimport Family, Parametric
+from klucb.arms.priors.guard cimport Outlook
 from klucb.arms.priors.histogram cimport Histogram
 from klucb.arms.table cimport Arm, PriorState, Table
 from klucb.arms.tails cimport Density, Form
@@ -204,6 +205,7 @@ cdef struct Recipe:
     double most
     double caution  # the least shape within this much of the best log-likelihood is taken
     double trust  # the share of the weight that is kept
+    double guard  # the share of its budget that the guard against lock-in gets
 
 
 @cython.final
@@ -216,8 +218,8 @@ cdef class Fit:
     cdef Recipe recipe
 
     cdef void count(self, Histogram* histogram, double count, double total) noexcept nogil
-    cdef PriorState of_histogram(self, Histogram* histogram) noexcept nogil
-    cdef PriorState of_rows(self, Rows rows, double shape) noexcept nogil
+    cdef PriorState of_histogram(self, Histogram* histogram, Outlook outlook) noexcept nogil
+    cdef PriorState of_rows(self, Rows rows, const PriorState* whole) noexcept nogil
 
 
 cdef enum:  # in place of a stage, and the first stage
@@ -247,7 +249,7 @@ cdef class Sweep:
     cdef int visit(self, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
     cdef int conclude(self) except -1 nogil
     cdef void rescale(self, double factor) noexcept nogil
-    cdef void plan_next_fit(self, double t, Py_ssize_t places) noexcept nogil
+    cdef Outlook plan_next_fit(self, double t, Py_ssize_t places) noexcept nogil
     cdef bint advance(self, Py_ssize_t budget) except -1 nogil
 
 

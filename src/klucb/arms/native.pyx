@@ -18,8 +18,9 @@ from klucb._input.native cimport (
 from klucb._memory cimport extend, length, release, reserve
 from klucb.arms.forgetting cimport splits
 from klucb.arms.forgetting.splits cimport ChangeTest, History, Hull, Piece
+from klucb.arms.priors.guard cimport Pulls, even_patience, patience_for, prior_for
 from klucb.arms.priors.histogram cimport (
-    Groups, Histogram, close_histogram, count_arm, open_histogram,
+    Groups, Histogram, close_histogram, count_arm, open_histogram, size_of,
 )
 from klucb.arms.table cimport (
     BLOCK, CHANGED, MOST_PULLS, VIRTUAL, Arm, PriorState, Table, add_arms, assign, clear_touched,

@@ -74,7 +74,7 @@ cdef class ArmState:
             return 0
         if self.minds_zeros and weight * reward == 0:
             expect_zeros(self)
-        count_changes(self, max(weight, 1.0))
+        count_changes(self, weight)
         if self.forgets:
             return self.forgetter.record(self.observed, arm, reward, weight)
         return observe(self.observed, arm, reward, weight)
@@ -88,7 +88,7 @@ cdef class ArmState:
         cdef Py_ssize_t i
         if self.fits:
             for i in range(n):
-                count_changes(self, 1 if weights == NULL else max(weights[i], 1.0))
+                count_changes(self, 1 if weights == NULL else weights[i])
         if self.forgets:
             return self.forgetter.record_many(self.observed, arms, rewards, weights, n)
         return self.observed.record_many(arms, rewards, weights, n)
@@ -101,8 +101,8 @@ cdef class ArmState:
         return 0
 
     cdef void decay(self, double factor) noexcept nogil:
-        cdef const Table* table = self.observed.table
-        count_changes(self, max(table.n_arms, (1 - factor) * table.pulls))
+        if self.fits:
+            self.smoother.schedule.scale = rescaled(self.smoother.schedule.scale, factor)
         self.observed.decay(factor)
         if self.forgets:
             self.forgetter.decay(factor)

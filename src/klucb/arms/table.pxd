@@ -39,6 +39,11 @@ cdef struct PriorState:
     double shape  # the arms' means spread by 1 over its square root, relative to their mean
     double t  # when it was fitted
     double n_arms
+    # The guard against lock-in, which priors/guard.pxd explains. There is none if `patience` is 0.
+    double patience
+    double top
+    double top_weight
+    double low  # of a reward
 
 
 cdef struct Table:

@@ -38,6 +38,10 @@ cdef class Ranker:
         """
         raise NotImplementedError
 
+    cdef dict prior(self):
+        """The `mean` and `weight` of the prior as it stands, or None if there is none."""
+        raise NotImplementedError
+
 
 cdef class Agent:
     cdef Py_ssize_t size(self) noexcept nogil:
@@ -51,6 +55,7 @@ cdef class Agent:
     cdef Ranker ranker(self, object shown, object scored):
         """The same rule and prior, with no arms, on the `Columns` of all pulls and of scored ones.
 
+        Under `Bounded`, the columns count each reward from `low`, and so does the ranker.
         It has this agent's stream if that is seeded, and otherwise a new one.
         """
         raise NotImplementedError

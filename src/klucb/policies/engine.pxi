@@ -51,7 +51,7 @@ cdef class Engine:
         cdef Py_ssize_t i
         self.rows.read(self.smoother.columns, self.smoother.scale, 1)
         if self.pools(self.rows.n):
-            prior = self.smoother.fit.of_rows(self.rows, prior.shape)
+            prior = self.smoother.fit.of_rows(self.rows, &self.all.table.prior)
         elif self.pooled:
             self.rows.t = prior.t
         self.rows.add_prior(&prior)

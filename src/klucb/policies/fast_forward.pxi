@@ -57,9 +57,38 @@ cdef inline int choose_ahead(Player self, Stream* stream) except -1 nogil:
         is_whole(observed.arms[forward.arm].count) and is_whole(observed.pulls)
     ):
         drop_lead(forward)
-    elif self.state.fits and forward.rounds > self.state.smoother.schedule.wait:
+        return 0
+    if self.state.fits and forward.rounds > self.state.smoother.schedule.wait:
         forward.rounds, forward.due = <int64_t>ceil(self.state.smoother.schedule.wait), False
+    self.line = Line(forward.least_mean, 0)
+    if self.table.prior.weight and not allow_for_prior(self):
+        drop_lead(forward)
     return 0
+
+
+cdef bint allow_for_prior(Player self) noexcept nogil:
+    """Put a lead's least mean in terms of the observed sums. Tells whether there is a lead then.
+
+    Under a guard the arm must also stay spared, so that its prior does not change. Both bounds on
+    its total are convex in the count, so the line through the higher of their ends covers them.
+    """
+    cdef const PriorState* prior = &self.table.prior
+    cdef const Arm* entry = &self.state.observed.table.arms[self.forward.arm]
+    cdef Pulls added = prior_for(prior, entry.count, entry.total)
+    cdef double least_mean = self.forward.least_mean, rounds = self.forward.rounds
+    cdef double first = least_mean * (entry.count + added.weight) - added.weight * added.mean
+    cdef double last = first + least_mean * rounds
+    if prior.patience:
+        if not is_spared(prior, entry.count, entry.total):
+            return False
+        first = max(first, least_spared_total(prior, entry.count))
+        last = max(last, least_spared_total(prior, entry.count + rounds))
+    cdef double slope = (last - first) / rounds
+    cdef double margin = 1e-14 * (fabs(first) + fabs(last) + fabs(added.weight * added.mean))
+    self.line = Line(
+        slope, first - slope * entry.count + margin + 1e-14 * fabs(slope) * entry.count
+    )
+    return True
 
 
 cdef inline int64_t play_ahead(
@@ -114,12 +143,10 @@ cdef bint batch_ahead(Player self, Py_ssize_t size, Py_ssize_t* arms) except -1 
     return True
 
 
-# An arm's sums, which lead for as long as total >= least_mean * count + offset.
 cdef struct Sums:
     double count
     double total
-    double least_mean
-    double offset
+    Line least  # total
 
 
 cdef inline int64_t follow_lead(
@@ -128,14 +155,8 @@ cdef inline int64_t follow_lead(
     """Record up to n rewards of the leader, for as long as it leads. Gives how many."""
     cdef FastForward* forward = &self.forward
     cdef Table* observed = self.state.observed.table
-    cdef const PriorState* prior = &self.table.prior
     cdef const Arm* entry = &observed.arms[forward.arm]
-    cdef Sums sums = Sums(entry.count, entry.total, forward.least_mean, 0)
-    if prior.weight:  # with a margin for rounding
-        sums.offset = prior.weight * (sums.least_mean - prior.mean) + 1e-14 * (
-            fabs(sums.least_mean) * (sums.count + forward.rounds + prior.weight)
-            + fabs(prior.weight * prior.mean)
-        )
+    cdef Sums sums = Sums(entry.count, entry.total, self.line)
     n = min(n, forward.rounds)
     n = add_counts(&sums, rewards, n) if whole and n > 8 else add_rewards(&sums, rewards, n)
     assign(observed, forward.arm, sums.count, sums.total)
@@ -147,7 +168,7 @@ cdef inline int64_t follow_lead(
 
 
 cdef inline bint stays_ahead(const Sums* sums) noexcept nogil:
-    return sums.total >= sums.least_mean * sums.count + sums.offset
+    return sums.total >= sums.least.slope * sums.count + sums.least.offset
 
 
 cdef inline int64_t add_rewards(Sums* sums, const double* rewards, int64_t n) noexcept nogil:
@@ -175,8 +196,8 @@ cdef inline int64_t add_counts(Sums* sums, const double* rewards, int64_t n) noe
         return add_rewards(sums, rewards, n)
     while True:
         size = n - taken
-        if sums.total < sums.least_mean * (sums.count + size) + sums.offset:
-            size = <int64_t>((sums.total - sums.offset) / sums.least_mean - sums.count) - 1
+        if sums.total < sums.least.slope * (sums.count + size) + sums.least.offset:
+            size = <int64_t>((sums.total - sums.least.offset) / sums.least.slope - sums.count) - 1
         if size < 8 or not stays_ahead(sums):
             return taken + add_rewards(sums, rewards + taken, min(n - taken, 32))
         for lane in range(8):

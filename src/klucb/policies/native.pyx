@@ -20,6 +20,7 @@ from klucb.arms.native cimport (
     Sweep, as_pulls, copy_model, count_changes, dominance, keeps_forgetting, learn, new_model,
     review, thin,
 )
+from klucb.arms.priors.guard cimport Pulls, is_spared, least_spared_total, prior_for
 from klucb.arms.table cimport (
     BLOCK, CHANGED, MASKED, MOST_ARMS, MOVED, OUTDATED, VIRTUAL, Arm, PriorState, Table, add_arms,
     assign, best_mean, clear_touched, count_of, enable, is_available, is_enabled, list_available,
@@ -48,6 +49,7 @@ from klucb.policies.agent cimport Agent, HasAgent, Ranker, Request, Slate, new_s
 
 import numpy as np
 
+from klucb.arms.prior import Prior
 from klucb.families import Bernoulli
 from klucb.policies import saving, subclasses
 

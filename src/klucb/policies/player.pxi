@@ -12,6 +12,7 @@ cdef class Player(Agent):
     cdef Rule rule
     cdef Table* table
     cdef FastForward forward
+    cdef Line line  # the leader's observed total must stay above it
     cdef Player spare  # an idle copy, for the next call that runs the user's code
     cdef StoppingRule stopping  # once an answer has been asked for
 

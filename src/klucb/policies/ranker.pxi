@@ -29,9 +29,15 @@ cdef class ColumnRanker(Ranker):
     cdef double worth  # what a mean of 1, times a value of 1, in the rows is to the request
 
     def __cinit__(self, Player template, Columns shown not None, Columns scored not None):
-        cdef Model model = new_model(template.family)
+        cdef Family family = template.family
+        prior = template.state.prior
+        if isinstance(family, Bounded) and family.low:
+            if isinstance(prior, Prior):
+                prior = Prior(prior.mean - family.low, prior.weight)
+            family = Bounded(0, family.high - family.low)
+        cdef Model model = new_model(family)
         self.shown, self.scored, self.table = shown, scored, model.table
-        self.smoother = Smoother(shown, model, template.state.prior, False)
+        self.smoother = Smoother(shown, model, prior, False)
         self.engine = Engine(model, self.smoother, type(template.rule), template.rule.settings())
         self.engine.draw_from(&self.stream)
         self.engine.open_rows()
@@ -67,9 +73,9 @@ cdef class ColumnRanker(Ranker):
             return 0
         # A reward that comes before the next choice is part of its pull, as it is for a policy.
         if pulls or not self.table.arms[arm].flags & OUTDATED:
-            self.smoother.schedule.wait -= max(pulls, 1.0)
+            self.smoother.schedule.wait -= pulls or 1
             if self.segments is not None:
-                self.segments.schedule.wait -= max(pulls, 1.0)
+                self.segments.schedule.wait -= pulls or 1
         return self.mark(arm)
 
     cdef void rescale(self, double factor) noexcept:
@@ -203,3 +209,9 @@ cdef class ColumnRanker(Ranker):
             else:
                 indices[rows.places[i]] = reported[i]
         return 0
+
+    cdef dict prior(self):
+        if not self.smoother.model.has_prior:
+            return None
+        self.advance(self.smoother)
+        return {"mean": self.table.prior.mean, "weight": self.table.prior.weight}

@@ -103,16 +103,22 @@ def checked(
 
 def _checked_fit(fit: dict[str, Any], scale: float, low: float, high: float) -> dict[str, float]:
     """A fitted prior and its schedule. Version 0.2 wrote only the first five fields."""
-    fit = {"shape": 1, "span": 0, "fitted_at": scale, "smoothed_at": scale} | fit
+    guard = {"patience": 0, "top": fit["mean"], "top_weight": fit["weight"], "low": low}
+    fit = guard | {"shape": 1, "span": 0, "fitted_at": scale, "smoothed_at": scale} | fit
+    means = (low, high) if fit["weight"] else (-1e100, 1e100)
     ranges = {
-        "mean": (low, high) if fit["weight"] else (-1e100, 1e100),
+        "mean": means,
+        "top": means,
+        "low": means,
+        "top_weight": (0, MOST_PULLS),
+        "patience": (0, 1e300),
         "weight": (0, MOST_PULLS),
         "t": (0, MOST_PULLS),
         "n_arms": (0, MOST_PULLS),
         "wait": (-1e300, 1e300),
         "shape": (0, 1000),
         "span": (0, MOST_PULLS),
-        "fitted_at": (0, 1),
+        "fitted_at": (0, 1e20),
         "smoothed_at": (1e-8, 1),
     }
     return {

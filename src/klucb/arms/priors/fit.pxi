@@ -6,8 +6,8 @@
 
 
 # The textbook rules explore enough to make up for a prior that is too strong. PooledKLUCB does not.
-cdef Recipe PLAIN = Recipe(usual=2, most=16, caution=0.5, trust=1)
-cdef Recipe WARY = Recipe(usual=2, most=32, caution=1.5, trust=0.8)
+cdef Recipe PLAIN = Recipe(usual=2, most=16, caution=0.5, trust=1, guard=0.5)
+cdef Recipe WARY = Recipe(usual=2, most=32, caution=1.5, trust=0.8, guard=1)
 
 cdef double WIDEST_SHAPE = 0.1
 cdef double PLAIN_SHAPE = 1.25  # for so few arms that they say too little about a shape
@@ -18,10 +18,6 @@ cdef inline double rough_log_gamma(double x) noexcept nogil:
     """ln Gamma(x), less a constant, to 1e-5: Stirling's series at x + 3."""
     cdef double y = x + 3
     return (y - 0.5) * log(y) - y + 1 / (12 * y) - log(x * (x + 1) * (x + 2))
-
-
-cdef inline double size_of(const Groups* groups, Py_ssize_t i) noexcept nogil:
-    return 1 if groups.sizes == NULL else groups.sizes[i]
 
 
 cdef inline double weight_of(const Groups* groups, double mean, double shape) noexcept nogil:
@@ -44,7 +40,8 @@ cdef double overall_mean(const Groups* groups) noexcept nogil:
 
 cdef struct MeanStep:
     double prior
-    double runner_up  # among the arms' posteriors
+    double best  # these two are among the arms' posteriors
+    double runner_up
 
 
 cdef MeanStep improve(
@@ -61,7 +58,7 @@ cdef MeanStep improve(
         own = share * (groups.totals[i] * (1 / weight) + mean)
         second = at_least(own if size_of(groups, i) > 1 else at_most(own, best), second)
         best = at_least(own, best)
-    return MeanStep(allowed(groups, total / count), second)
+    return MeanStep(allowed(groups, total / count), best, second)
 
 
 cdef double log_likelihood(const Groups* groups, double mean, double shape) noexcept nogil:
@@ -121,14 +118,22 @@ cdef PriorState prior_of_shape(const Groups* groups, double shape, double trust)
     means = improve(groups, shape, means.prior, overall)
     cdef double r = at_least(allowed(groups, means.runner_up) / means.prior, 1.001)
     cdef double weight = weight_of(groups, means.prior, shape) * log(r) / sqrt(2 * h(r - 1))
-    return PriorState(means.prior, trust * weight, shape, 0, 0)
+    cdef double top = allowed(groups, at_least(means.best, means.prior))
+    return PriorState(
+        mean=means.prior, weight=trust * weight, shape=shape, t=0, n_arms=0,
+        patience=0, top=top, top_weight=min(1 / top, trust * weight), low=0,
+    )
 
 
-cdef PriorState fit_histogram(Histogram* histogram, bint binary, Recipe recipe) noexcept nogil:
+cdef PriorState fit_histogram(
+    Histogram* histogram, bint binary, Recipe recipe, Outlook outlook
+) noexcept nogil:
     """The prior of a histogram, which is used up."""
     cdef Groups groups = close_histogram(histogram, binary)
     cdef PriorState prior = prior_of_shape(&groups, fit_shape(&groups, recipe), recipe.trust)
     prior.t, prior.n_arms = 1 + histogram.count, histogram.n_arms
+    outlook.pulls *= recipe.guard
+    prior.patience = patience_for(&groups, histogram.n_arms, &prior, outlook)
     return prior
 
 
@@ -155,14 +160,15 @@ cdef class Fit:
     cdef void count(self, Histogram* histogram, double count, double total) noexcept nogil:
         count_arm(histogram, count * self.trials, successes(self, count, total))
 
-    cdef PriorState of_histogram(self, Histogram* histogram) noexcept nogil:
+    cdef PriorState of_histogram(self, Histogram* histogram, Outlook outlook) noexcept nogil:
         """The prior of the arms that were counted."""
-        return in_rewards(self, fit_histogram(histogram, self.binary, self.recipe))
+        outlook.pulls *= self.trials
+        return in_rewards(self, fit_histogram(histogram, self.binary, self.recipe, outlook))
 
-    cdef PriorState of_rows(self, Rows rows, double shape) noexcept nogil:
-        """The prior of some candidates alone, given the shape of all the arms.
+    cdef PriorState of_rows(self, Rows rows, const PriorState* whole) noexcept nogil:
+        """The prior of some candidates alone, given that of all the arms.
 
-        A shape takes too long to fit for each choice, and a few arms say little about it.
+        A shape and a patience take too long to fit for each choice, so many candidates borrow them.
         """
         cdef double* counts = rows.scratch
         cdef double* totals = rows.scratch + rows.n
@@ -171,8 +177,12 @@ cdef class Fit:
             counts[i] = rows.counts[i] * self.trials
             totals[i] = successes(self, rows.counts[i], rows.totals[i])
         cdef Groups groups = Groups(NULL, counts, totals, rows.n, self.binary)
-        shape = max(shape, PLAIN_SHAPE) if rows.n >= 16 else PLAIN_SHAPE
-        cdef PriorState prior = in_rewards(self, prior_of_shape(&groups, shape, self.recipe.trust))
+        cdef bint many = rows.n >= 16
+        cdef double shape = max(whole.shape, PLAIN_SHAPE) if many else PLAIN_SHAPE
+        cdef PriorState prior = prior_of_shape(&groups, shape, self.recipe.trust)
+        prior.patience = even_patience(&prior, (rows.t - 1) * self.trials, rows.n)
+        prior = in_rewards(self, prior)
+        prior.patience = max(prior.patience, whole.patience * many)
         prior.t, prior.n_arms = rows.t, rows.n
         return prior
 
@@ -184,5 +194,7 @@ cdef inline double successes(Fit self, double count, double total) noexcept nogi
 cdef inline PriorState in_rewards(Fit self, PriorState prior) noexcept nogil:
     prior.mean = self.low + prior.mean * self.unit * self.trials
     prior.weight = clamp(prior.weight / self.trials, 1e-100, 1e100)
-    prior.t = 1 + (prior.t - 1) / self.trials
+    prior.top, prior.low = self.low + prior.top * self.unit * self.trials, self.low
+    prior.top_weight = clamp(prior.top_weight / self.trials, 1e-100, 1e100)
+    prior.t, prior.patience = 1 + (prior.t - 1) / self.trials, prior.patience / self.trials
     return prior

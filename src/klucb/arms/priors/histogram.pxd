@@ -32,6 +32,10 @@ cdef struct Histogram:
     uint16_t[BUCKETS] buckets  # a hash table of 1 plus each group's number
 
 
+cdef inline double size_of(const Groups* groups, Py_ssize_t i) noexcept nogil:
+    return 1 if groups.sizes == NULL else groups.sizes[i]
+
+
 cdef inline void open_histogram(Histogram* histogram) noexcept nogil:
     histogram.count = histogram.n_arms = histogram.n_groups = 0
     memset(histogram.buckets, 0, sizeof(histogram.buckets))

@@ -11,8 +11,9 @@ cdef enum:  # the stages after SURVEY
     FIT_LIKENESS = SURVEY + 2
     WEIGH_AGAIN = SURVEY + 3
 
-cdef Recipe SEGMENTS = Recipe(usual=8, most=64, caution=0, trust=1)
-cdef Recipe CORRECTIONS = Recipe(usual=8, most=128, caution=1, trust=1)
+cdef Recipe SEGMENTS = Recipe(usual=8, most=64, caution=0, trust=1, guard=0)
+# Scores tell the arms apart, and a guard would only overrule them.
+cdef Recipe CORRECTIONS = Recipe(usual=8, most=128, caution=1, trust=1, guard=0)
 
 
 # The prior that the other segments give an arm.
@@ -38,7 +39,7 @@ cdef class Hierarchy(Sweep):
         open_histogram(&sample)
         for i in range(self.table.n_arms // stride):
             survey_arm(self, &sample, i * stride)
-        self.prior = fit_histogram(&sample, self.binary, self.recipe)
+        self.prior = fit_histogram(&sample, self.binary, self.recipe, Outlook(0, 1))
 
     def __dealloc__(self):
         release(self.withheld)
@@ -119,9 +120,10 @@ cdef class Hierarchy(Sweep):
 
     cdef int conclude(self) except -1 nogil:
         cdef Groups groups
+        cdef Outlook outlook
         if self.stage == SURVEY:
-            self.prior = fit_histogram(self.histogram, self.binary, self.recipe)
-            self.plan_next_fit(1 + self.table.pulls, 2 * self.columns.n_rows())
+            outlook = self.plan_next_fit(1 + self.table.pulls, 2 * self.columns.n_rows())
+            self.prior = fit_histogram(self.histogram, self.binary, self.recipe, outlook)
         elif self.stage == FIT_LIKENESS:
             groups = close_histogram(self.histogram, False)
             self.likeness = fit_shape(&groups, SEGMENTS)
@@ -151,7 +153,9 @@ cdef void multiply_sums(Sum* sums, double factor) noexcept nogil:
 cdef inline Borrowed borrowed(Hierarchy self, Row own, double scale) noexcept nogil:
     """The prior for an arm whose row in one segment, in shares, is this."""
     cdef Row whole = self.columns.read(own.arm, 0)
-    cdef double elsewhere = at_least(whole.count * (scale * self.per_count) - own.count, 0)
+    cdef Row all = in_shares(self, whole, scale)
+    cdef Pulls prior = prior_for(&self.prior, all.count + all.pending, all.total)
+    cdef double elsewhere = at_least(all.count - own.count, 0)
     if own.arm < length(self.withheld_by_arm):
         whole.count -= self.withheld_by_arm[own.arm].count
         whole.total -= self.withheld_by_arm[own.arm].total
@@ -160,8 +164,8 @@ cdef inline Borrowed borrowed(Hierarchy self, Row own, double scale) noexcept no
         whole.total += self.withheld[own.number].total
     whole = in_shares(self, whole, scale)
     cdef double count = whole.count - own.count, total = at_least(whole.total - own.total, 0)
-    cdef double a = self.prior.weight * self.prior.mean, c = self.likeness
+    cdef double a = prior.weight * prior.mean, c = self.likeness
     # The weighted rate is as precise as all the data behind it, so it is shrunk no further.
     cdef double rewards = total * (elsewhere / count) if count > 1e-9 * own.count else 0
-    cdef double mean = (rewards + a) / (elsewhere + self.prior.weight)
+    cdef double mean = (rewards + a) / (elsewhere + prior.weight)
     return Borrowed(mean, c * (total + a) / (c + total + a), elsewhere)

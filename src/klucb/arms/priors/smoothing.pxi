@@ -48,9 +48,10 @@ cdef class Smoother(Sweep):
         if self.stage == SMOOTH:
             return IDLE
         cdef PriorState* prior = &self.model.table.prior
-        prior[0] = self.fit.of_histogram(self.histogram)
-        prior.t = 1 + self.scale * self.columns.pulls(0)
-        self.plan_next_fit(prior.t, self.table.n_enabled)
+        cdef double t = 1 + self.scale * self.columns.pulls(0)
+        cdef Outlook outlook = self.plan_next_fit(t, self.table.n_enabled)
+        prior[0] = self.fit.of_histogram(self.histogram, outlook)
+        prior.t = t
         return SMOOTH
 
     cdef int smooth(
@@ -60,7 +61,8 @@ cdef class Smoother(Sweep):
         cdef double pending = self.columns.load(model, place, arm, self.scale)
         cdef const Arm* entry = &model.table.arms[place]
         cdef double count = entry.count
-        observe(model, place, prior.mean, prior.weight)
+        cdef Pulls added = prior_for(prior, count + pending, entry.total + pending * prior.low)
+        observe(model, place, added.mean, added.weight)
         if pending and entry.count:
             observe(model, place, entry.mean, pending)
         if entry.mean == 0 and count < self.retries:

@@ -75,6 +75,12 @@ cdef inline Py_ssize_t highest(const double* scores, Py_ssize_t n, Stream* strea
     return at
 
 
+# A total, as a function of a count.
+cdef struct Line:
+    double slope
+    double offset
+
+
 @cython.internal
 cdef class Search:
     cdef Rule rule

@@ -1,3 +1,0 @@
-from klucb._input.files import Arrays, File, Header, reading, write
-
-__all__ = ["Arrays", "File", "Header", "reading", "write"]
