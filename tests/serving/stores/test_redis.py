@@ -229,6 +229,18 @@ def test_sentinel(redis_servers):
     assert stored(new.url) == {"x": (2, 2)}
 
 
+def test_a_sentinel_that_is_down_or_refuses_shows_no_password(redis_servers):
+    import redis
+
+    watcher, login = redis_servers(sentinel=True), {"password": "hunter2-wrong"}
+    for port, kind in (free_port(), ConnectionError), (watcher.port, ValueError):
+        options = login | {"retry": redis.retry.Retry(redis.backoff.NoBackoff(), 0)}
+        sentinel = redis.Sentinel([("127.0.0.1", port)], sentinel_kwargs=options, **login)
+        with pytest.raises(kind) as error:
+            Store(sentinel.master_for("shop")).names()
+        assert "hunter2" not in str(error.value)
+
+
 def test_names_spread_over_a_cluster_with_the_manuals_user(redis_servers, tmp_path):
     import redis
 

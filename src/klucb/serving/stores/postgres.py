@@ -2,9 +2,10 @@
 
 Each command is one message of whole transactions. So it takes one round trip, any pooler can carry
 it, and a worker that stalls holds no lock. Such a message can have no parameters: names are known
-by their digests, and all other text and data is written in hexadecimal.
+by their digests, and all other text and data is written in Base64.
 """
 
+import base64
 import json
 import os
 import selectors
@@ -104,22 +105,15 @@ class Postgres(Backend):
 
     def exchange(self, requests: list[Request]) -> list[Reply | Exception]:
         writers = [request for request in requests if request.pages and request.header]
-        appends = [
-            APPEND.format(
-                digest=digest(request.name),
-                header=_text(request.header or ""),
-                after=request.after,
-                pages=", ".join(map(_bytes, request.pages)),
-            )
-            for request in writers
-        ]
         wanted = [
             {"at": at, "wanted": digest(request.name), "seen": request.after, "most": request.limit}
             for at, request in enumerate(requests)
         ]
         # The reading comes after the commit, so that a slow reader keeps no writer waiting.
-        writing = _transaction(*appends, names=[r.name for r in writers]) if writers else ""
-        rows = self._run(writing + _transaction(READ.format(json.dumps(wanted))))
+        names = [request.name for request in writers]
+        message = _transaction(*map(_append, writers), names=names) if writers else ""
+        message += _transaction(READ.format(json.dumps(wanted)))
+        rows = self._run(message)
         if not rows:  # there are no tables
             return [Reply(None, "", [], time.time()) for _ in requests]
         return [_reply(*row[1:]) for row in sorted(rows)]
@@ -271,8 +265,17 @@ def _transaction(*statements: str, names: Iterable[str] = ()) -> str:
     return "; ".join([BEGIN, *turns, *statements, "COMMIT; "])
 
 
+def _append(request: Request) -> str:
+    return APPEND.format(
+        digest=digest(request.name),
+        header=_text(request.header or ""),
+        after=request.after,
+        pages=", ".join(map(_bytes, request.pages)),
+    )
+
+
 def _bytes(data: bytes) -> str:
-    return f"decode('{data.hex()}', 'hex')"
+    return f"decode('{base64.b64encode(data).decode()}', 'base64')"
 
 
 def _text(text: str) -> str:

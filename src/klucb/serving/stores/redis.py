@@ -200,7 +200,8 @@ class RedisBackend(OldKeys):
                 return self.unusable(refusal)
         if "maxmemory" in words:
             return StoreFull(f"the store {self} is full: it has reached its maxmemory")
-        return self.down(cause)
+        # Some versions of redis-py go on to describe the Sentinels, with their passwords.
+        return self.down(cause.partition(" : <")[0])
 
 
 def _is_demoted(reply: object) -> bool:
