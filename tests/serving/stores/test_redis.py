@@ -83,13 +83,13 @@ def test_other_schemes(redis_servers):
 def test_a_script_that_fails_half_way_counts_once(redis_server):
     client = redis_server.client
     with manual(["x"], store=redis_server.url) as recommender:
-        recommender.recommend()
         client.execute_command("ACL SETUSER default -set")
-        for _ in range(10):
+        for _ in range(10):  # each page is appended, and then the head cannot be set
+            recommender.recommend()
             with pytest.raises(ValueError, match="permission"):
                 recommender.sync()
         client.execute_command("ACL SETUSER default +set")
-    assert stored(redis_server.url) == {"x": (1, 0)}
+    assert stored(redis_server.url) == {"x": (10, 0)}
 
 
 def test_a_full_server_is_an_outage(redis_server):
