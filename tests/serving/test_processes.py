@@ -27,7 +27,9 @@ def in_children(function, n):
     """Start n forked processes. Gives a function that waits for their results."""
     context = multiprocessing.get_context("fork")
     results = context.Queue()
-    children = [context.Process(target=lambda i=i: results.put(function(i))) for i in range(n)]
+    children = [
+        context.Process(target=lambda i=i: results.put(function(i)), daemon=True) for i in range(n)
+    ]
     for child in children:
         child.start()
 
@@ -73,7 +75,7 @@ def test_four_processes_lose_and_double_nothing(worker, server):
     wait = in_children(work, 4)
     ready.wait()
     time.sleep(0.2)
-    if hasattr(server, "client"):
+    if server.kind != "sqlite":
         server.stop()
         time.sleep(0.2)
         server.start()
