@@ -1,6 +1,7 @@
 """Off-policy estimates: against their martingales, on learning logs, and beside a peer."""
 
 import math
+import pickle
 
 import numpy as np
 import oracles
@@ -115,6 +116,14 @@ def test_columns_are_paired_by_label_and_masked_rows_are_left_out():
     assert evaluate(masked, log[1], log[2]) == evaluate(*log[:, :150])
     with pytest.raises(ValueError, match="200"):
         evaluate(log[0], log[1, :3], log[2])
+
+
+def test_an_estimate_that_an_earlier_release_pickled_opens():
+    old = (
+        b"ccopy_reg\n_reconstructor\np0\n(cklucb.inference.off_policy\nEstimate\np1\n"
+        b"c__builtin__\ntuple\np2\n(F1.0\nF0.00046133496100369913\nF1.0\nF1.0\ntp3\ntp4\nRp5\n."
+    )
+    assert pickle.loads(old) == pytest.approx(evaluate([1, 0], [0.5, 0.4], [1, 0]))
 
 
 def spending(rows, rng):

@@ -4,6 +4,8 @@ from typing import NamedTuple, Self, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from klucb.inference.off_policy import Estimate
+
 class Sums(NamedTuple):
     shares: NDArray[np.float64]
     visitors: NDArray[np.float64]
@@ -36,13 +38,6 @@ class LiftTest:
 
 def number_objects(values: list[Hashable], most: int) -> NDArray[np.intp]: ...
 def number_bytes(rows: NDArray[np.uint8], most: int) -> NDArray[np.intp]: ...
-
-class Estimate(NamedTuple):
-    value: float
-    lower: float
-    upper: float
-    effective_size: float
-
 def evaluate(
     rewards: ArrayLike,
     propensities: ArrayLike,

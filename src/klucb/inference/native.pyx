@@ -10,4 +10,4 @@ cnp.import_array()
 include "tally.pxi"
 include "lift.pxi"
 include "labels.pxi"
-include "off_policy.pxi"
+include "evaluate.pxi"

@@ -105,7 +105,7 @@ def test_lost_visitors_are_a_mismatch_and_stop_the_drops():
         apply(replica, reward_event(0, 1, 0, user, user))
     replica.synced(bytes(32))
     report = replica.report()
-    assert report.mismatch and report.winner is None and len(replica.contenders()) == 2
+    assert report.mismatch and report.winner is None and len(replica.contenders) == 2
     assert "lost visitors" in " ".join(str(report).split())
 
 

@@ -165,16 +165,15 @@ class Experiment(Service, Generic[ItemT]):
 
     def contenders(self) -> list[ItemT]:
         """The variants that have not been dropped."""
-        worker, variants = self._worker, self._plan.design.variants
-        worker.catch_up()
-        with worker.lock:
-            return [variants[number] for number in worker.contenders()]
+        self._worker.catch_up()
+        return [self._plan.design.variants[number] for number in self._worker.contenders]
 
     @property
     def winner(self) -> ItemT | None:
         """The last contender; None while there are several. With `drop=False`, see `report`."""
-        left = self.contenders()
-        return left[0] if len(left) == 1 else None
+        self._worker.catch_up()
+        left = self._worker.contenders
+        return self._plan.design.variants[left[0]] if len(left) == 1 else None
 
     def report(self, control: ItemT | None = None, metric: str | None = None) -> Report[ItemT]:
         """The verdict, and each variant's lift over the control, among the finished visitors.
@@ -202,7 +201,7 @@ class Experiment(Service, Generic[ItemT]):
         return super()._warnings() + [full] * visitors.is_full
 
     def __repr__(self) -> str:
-        left, size = len(self._worker.contenders()), len(self._plan.shares)
+        left, size = len(self._worker.contenders), len(self._plan.shares)
         return (
             f"<Experiment {self._session.name!r}: {left} of {size} variants contend, "
             f"{self._where()}>"

@@ -20,6 +20,7 @@ from klucb.serving.worker.native import Clock
 from klucb.serving.worker.turns import pause
 
 SLICE = 4096  # visitors under one hold of the lock
+FEW = 16  # contenders
 DECISIONS = "shares", "drop", "finish"
 
 
@@ -40,10 +41,9 @@ class Replica(Assigner):
         self._decisions: list[Any] = []
         self._founders = list(range(len(plan.shares)))
         self._horizon = 0.0  # windows that end after this are not finished
-        self._judged = 0
-        self.judge_at = 1
+        self.news_at = self.judge_at = 1
         self.allocation = Allocation(plan.shares, self._founders)
-        self.route_by(self.allocation.router())
+        self._follow_allocation()
 
     # Notes.
 
@@ -74,7 +74,13 @@ class Replica(Assigner):
             else:
                 self.allocation.finish(choice)
         self._decisions = decisions
+        self._follow_allocation()
+
+    def _follow_allocation(self) -> None:
         self.route_by(self.allocation.router())
+        self.contenders = [
+            each for each in self.plan.design.variants if each not in self.allocation.dropped
+        ]
 
     def write_note(self, *fields: Any) -> None:
         """Tell the store, unless it knows. The caller holds the lock."""
@@ -146,7 +152,7 @@ class Replica(Assigner):
     def catch_up(self) -> None:
         """With a store, only a sync shows that all the rewards of a window are in."""
         self.start()
-        if self.outbox is None:
+        if self.is_stale():
             self.finish_visitors(self.clock.now())
             self.judge()
 
@@ -162,10 +168,13 @@ class Replica(Assigner):
     def judge(self) -> bool:
         """Drop what the finished outcomes rule out. Gives whether there was any such."""
         with self.lock:
-            changes, contenders = self.visitors.changes, self.contenders()
-            is_news, self._judged = changes != self._judged, changes
-            self.judge_at = changes + 1 + changes // 256
-            if not (is_news and self.plan.drop and len(contenders) > 1):
+            changes, contenders = self.visitors.changes, self.contenders
+            if changes < self.news_at:
+                return False
+            # Judging takes time in proportion to the contenders, so many wait for more news.
+            self.news_at = changes + 1 + 4 * max(len(contenders) - FEW, 0)
+            self.judge_at = self.news_at + changes // 256
+            if not (self.plan.drop and len(contenders) > 1):
                 return False
             outcomes = self.visitors.tallies[self.chosen_window()][0].copy()
             arrivals = self.visitors.arrivals.copy()
@@ -174,10 +183,6 @@ class Replica(Assigner):
             return False
         self.decide("drop", list(dropped.items()))
         return True
-
-    def contenders(self) -> list[int]:
-        """By number, in the user's order. The caller holds the lock."""
-        return [each for each in self.plan.design.variants if each not in self.allocation.dropped]
 
     def chosen_window(self) -> int:
         """Its number. The caller holds the lock."""

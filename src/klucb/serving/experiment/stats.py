@@ -28,7 +28,7 @@ def stats(replica: Replica) -> ExperimentStats[Any]:
     plan, table = replica.plan, replica.visitors
     replica.finish_visitors()
     with replica.lock:
-        window, contenders = replica.chosen_window(), replica.contenders()
+        window, contenders = replica.chosen_window(), replica.contenders
         finished, so_far = table.tallies[window][0].copy(), Tally(len(plan.shares), replica.splits)
         calls, last_calls, unsent_calls, unsent_crowds = np.array(replica.calls()).T
     for start in range(0, len(table), SLICE):

@@ -47,7 +47,8 @@ cdef class Assigner(Worker):
     cdef public bytes salt
     cdef public bint inherited  # from 0.2.0, for which 7 and "7" were two users
     cdef public bint announced  # the store has been told of the router's split
-    cdef public uint64_t judge_at  # so many changes to the finished outcomes
+    # After so many changes to the finished outcomes, a question judges them; or even a request.
+    cdef public uint64_t news_at, judge_at
     cdef tuple variants, highs
     cdef double tick  # the seconds that one crowd spans
     cdef Traffic* traffic
@@ -143,6 +144,16 @@ cdef class Assigner(Worker):
         finally:
             self.leave()
         return self.conclude(outcome)
+
+    def is_stale(self):
+        """Without a store, whether a window has ended, or outcomes wait to be judged."""
+        self.clock.poll()
+        self.lock.acquire()
+        cdef bint stale = self.outbox is None and (
+            self.visitors.is_behind(time_on(self.clock)) or self.visitors.changes >= self.news_at
+        )
+        self.lock.release()
+        return stale
 
     def send(self, bytes events not None):
         """Append events that have already been applied here. The caller holds the lock."""

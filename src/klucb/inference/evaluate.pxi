@@ -1,7 +1,7 @@
 # What another policy would have earned, from the log of one that drew at random.
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, rint
 
 from klucb._input.native cimport (
     HUGE_INPUT, TINY_INPUT, as_number, doubles, is_number, line_up, new_vector,
@@ -17,7 +17,8 @@ from klucb.inference.confidence cimport surprise_of
 from klucb.kernels.dispatch cimport routines
 
 import warnings
-from typing import NamedTuple
+
+from klucb.inference.off_policy import Estimate
 
 cdef enum:
     STRETCH = 1 << 16  # rows between two looks for Ctrl-C
@@ -27,18 +28,6 @@ cdef double SHORTFALL = 0.9, SHORTFALL_EVIDENCE = 12
 
 cdef Bets OPENING
 place_bets(&OPENING)
-
-
-class Estimate(NamedTuple):
-    """The mean reward of a policy: `value`, between `lower` and `upper`.
-
-    `effective_size` is about how many rows of the policy's own traffic the log is worth.
-    """
-
-    value: float
-    lower: float
-    upper: float
-    effective_size: float
 
 
 cdef struct Log:
@@ -56,6 +45,7 @@ cdef struct Weighted:
     Support missed  # -w (1 - r)
     Support spared  # target r - 1, if the log is capped: how far w r is from its cap, as a share
     double squares  # of w
+    double rarest  # the least propensity
 
 
 cdef int add_sparse(
@@ -70,15 +60,16 @@ cdef int weigh(
     """Add n rows. Most values of a click log are 0, and those are only counted."""
     cdef double* earned = scratch
     cdef double* missed = scratch + n
-    cdef double weight, reward, squares = 0
+    cdef double weight, reward, squares = 0, rarest = sums.rarest
     cdef Py_ssize_t i, n_earned = 0, n_missed = 0
     for i in range(start, start + n):
         weight, reward = logged.target[i] / logged.propensities[i], logged.rewards[i] / logged.high
         squares += weight * weight
+        rarest = at_most(logged.propensities[i], rarest)
         earned[n_earned], missed[n_missed] = -weight * reward, -weight * (1 - reward)
         n_earned += weight * reward > 0
         n_missed += weight * (1 - reward) > 0
-    sums.squares += squares
+    sums.squares, sums.rarest = sums.squares + squares, rarest
     if (
         add_sparse(&sums.earned, earned, n_earned, 0, n - n_earned)
         or add_sparse(&sums.missed, missed, n_missed, 0, n - n_missed)
@@ -105,21 +96,20 @@ cdef bint falls_short(double weight, double rows, double rarest) noexcept:
     )
 
 
-cdef object estimate(const Weighted* sums, const Log* logged, double rarest, double surprise):
-    """`rarest` is the least propensity."""
+cdef object estimate(const Weighted* sums, const Log* logged, double surprise):
     cdef double high = logged.high, rows = rounded(sums.earned.summary.count)
     cdef double earned = 0 - rounded(sums.earned.summary.total)
     cdef double weight = earned - rounded(sums.missed.summary.total)
     cdef double lower = least_mean(&sums.earned, surprise + LN2)
     cdef double upper = 1 - least_mean(&sums.missed, surprise + LN2 + logged.capped * LN2)
-    if falls_short(weight, rows, rarest):
+    if falls_short(weight, rows, sums.rarest):
         warnings.warn(
             f"target / propensities averages {weight / rows:.3g}, and should average 1: the target "
             "takes actions that the log seldom or never does, rows are missing, or the rows are "
             "the slots of slates. The value leaves those actions out; the interval allows for them"
         )
     elif logged.capped:
-        upper = min(upper, (1 - least_mean(&sums.spared, surprise + 2 * LN2)) / rarest)
+        upper = min(upper, (1 - least_mean(&sums.spared, surprise + 2 * LN2)) / sums.rarest)
     if lower > upper:
         warnings.warn(
             f"target / propensities averages {weight / rows:.3g}, and should average 1: the "
@@ -169,13 +159,14 @@ def evaluate(rewards, propensities, target, *, high=1.0, confidence=0.95):
     propensities = rows.numbers(1, "propensity", TINY_INPUT, 1)
     target = rows.numbers(2, "target", 0, 1)
 
-    cdef double rarest = propensities.min(initial=1)
+    cdef double first = doubles(propensities)[0] if rows.size else 1
     # k actions with the chance 1/k each leave none for another.
-    capped |= abs(rarest * round(1 / rarest) - 1) < 1e-6 and propensities.max(initial=0) == rarest
+    if not capped and abs(first * rint(1 / first) - 1) < 1e-6:
+        capped = routines.all_within(doubles(propensities), rows.size, first, first)
 
     cdef Log logged = Log(doubles(rewards), doubles(propensities), doubles(target), top, capped)
     cdef Support nothing = support.empty(-INFINITY, 0)
-    cdef Weighted sums = Weighted(nothing, nothing, nothing, 0)
+    cdef Weighted sums = Weighted(nothing, nothing, nothing, 0, 1)
     cdef cnp.ndarray scratch = new_vector(2 * min(rows.size, STRETCH), cnp.NPY_DOUBLE)
     cdef double* room = doubles(scratch)
     cdef Py_ssize_t start
@@ -186,7 +177,7 @@ def evaluate(rewards, propensities, target, *, high=1.0, confidence=0.95):
                 status = weigh(&logged, start, min(rows.size - start, STRETCH), room, &sums)
             allocated(status)
             PyErr_CheckSignals()
-        return estimate(&sums, &logged, rarest, surprise)
+        return estimate(&sums, &logged, surprise)
     finally:
         support.clear(&sums.earned)
         support.clear(&sums.missed)
