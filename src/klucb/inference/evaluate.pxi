@@ -142,7 +142,14 @@ def evaluate(rewards, propensities, target, *, high=1.0, confidence=0.95):
     Returns
     -------
     Estimate
-        A named tuple of `value`, `lower`, `upper` and `effective_size`.
+        A named tuple of `value`, `lower`, `upper` and `effective_size`. With the weights w = target
+        / propensity, the last is (sum of w)² / sum of w². If no target is above 0, `value` is NaN.
+
+    Raises
+    ------
+    ValueError
+        With its row, for a reward outside [0, high], a propensity outside [1e-100, 1] or a target
+        outside [0, 1]. `propensities` and `target` may each be one number.
 
     Examples
     --------

@@ -27,9 +27,10 @@ class Report(Findings[VariantT]):
         A dict of columns, with a row for each variant: `item`; the finished `visitors`; their
         `mean` outcome; the `lift` over the control, where 0.1 is 10% more; its interval, from
         `lift_lower` to `lift_upper`; and whether the variant is still `contending`. A lift compares
-        only visitors who came under the same shares, so after a change of shares it is not the
-        ratio of the means. Each interval holds at every moment at once, with chance `confidence`,
-        if the lift itself is steady. One that says nothing runs from -1 to infinity.
+        only visitors who came under the same shares and were not moved, so after a drop or a change
+        of shares it is not the ratio of the means. Each interval holds at every moment at once,
+        with chance `confidence`, if the lift itself is steady. One that says nothing runs from -1
+        to infinity.
     winner
         The only variant that still contends, or None.
     window, pending

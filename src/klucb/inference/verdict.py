@@ -92,7 +92,7 @@ def choose_window(tallies: Sequence[Tally], untimed: int | None = None) -> int:
     """
     for number, tally in enumerate(tallies[:-1]):
         shares, _, totals, late = tally.sums()
-        compared = (shares > 0) & (shares < 1)
+        compared = (shares > 0) & (np.count_nonzero(shares, axis=1) > 1)[:, None]
         compared[[split == untimed for split in tally.splits]] = False
         weights = 1 / shares[compared]
         if late[compared] @ weights <= MOST_LATE * (totals[compared] @ weights):
@@ -104,7 +104,7 @@ def split_evidence(tally: Tally) -> float:
     """The logarithm of the odds against the intended shares."""
     evidence, sums = 0.0, tally.sums()
     for shares, visitors in zip(sums.shares.tolist(), sums.visitors.tolist(), strict=True):
-        prior = PRIOR_VISITORS * (len(shares) - shares.count(0))
+        prior = PRIOR_VISITORS * max(len(shares) - shares.count(0), 1)
         evidence -= math.lgamma(prior + sum(visitors)) - math.lgamma(prior)
         for share, count in zip(shares, visitors, strict=True):
             if share:

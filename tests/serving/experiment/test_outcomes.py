@@ -227,3 +227,38 @@ def test_bad_calls_change_nothing():
         with pytest.raises(ValueError, match="closed"):
             call()
     assert test.report().pending == 1
+
+
+@pytest.mark.parametrize(
+    "steps", [[(0.3, 0.7)], [(0.9, 0.1), (0.2, 0.8), (0.6, 0.4)], [(0.2, 0.8), (0, 1)]]
+)
+def test_users_who_are_moved_do_not_dilute_the_lift(clock, steps):
+    rng = np.random.default_rng(5)
+    test = Experiment({"old": 0.8, "new": 0.2}, drop=False, clock=clock, rng=0)
+    for period, shares in enumerate([None, *steps]):
+        if shares:
+            test.set_shares(dict(zip(["old", "new"], shares, strict=True)))
+        for user in range(10_000 * period, 10_000 * (period + 1)):
+            test.assign(user)
+        clock.now += HOUR
+    users = range(10_000 * (len(steps) + 1))
+    for user, coin in zip(users, rng.random(len(users)).tolist(), strict=True):
+        if coin < {"old": 0.2, "new": 0.6}[test.assign(user).item]:  # each buys on a second visit
+            test.reward_user(user)
+    clock.now += DAY
+    table = test.report().table
+    assert table["visitors"].sum() == len(users)
+    assert table["lift_lower"][1] < 2 < table["lift_upper"][1]
+    assert table["lift_lower"][1] > 1.5 or steps[-1] == (0, 1)
+
+
+def test_the_lift_stays_as_it_was_at_the_verdict(clock):
+    rng, test = np.random.default_rng(6), Experiment([0, 1], clock=clock, rng=0)
+    assert play(test, clock, lambda item: [(1, 1)] * (rng.random() < 0.2 + item / 5), 2000, 3) == 1
+    before = test.report()
+    assert all(test.reward_user(user) for user in range(2000))  # all come back, and see the winner
+    clock.now += 30 * DAY
+    after = test.report()
+    assert after.pending == 0 < before.pending
+    for column in "lift", "lift_lower", "lift_upper":
+        assert after.table[column].tolist() == before.table[column].tolist()

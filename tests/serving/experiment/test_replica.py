@@ -126,3 +126,22 @@ def test_a_damaged_event_is_refused(body):
     for call in replica.check, lambda body: apply(replica, body):
         with pytest.raises(ValueError, match="damaged"):
             call(body)
+
+
+def test_a_decision_that_comes_late_gives_the_same_report():
+    early, late = replica_of(window=10), replica_of(window=10)
+    notes = note_event(b'["shares", 30, [0.2, 0.8]]'), note_event(b'["shares", 25, [0.6, 0.4]]')
+    events = [
+        visit_event(Kind.VISITOR, user % 2, early.router.split, 1, user / 40, user)
+        + reward_event(0, 1, user / 40, user, user)
+        for user in range(1000)
+    ]
+    apply(early, *notes, *events)
+    apply(late, *events)
+    for replica in late, early:
+        replica.finish_visitors(50)
+    for note in notes:
+        before = late.report().to_dict()
+        apply(late, note)
+        assert late.report().to_dict() != before
+    assert late.report().to_dict() == early.report().to_dict()

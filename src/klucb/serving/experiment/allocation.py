@@ -1,7 +1,5 @@
 """Which variant gets which users, after the decisions so far."""
 
-import hashlib
-import struct
 from collections.abc import Mapping, Sequence
 
 from klucb.inference.verdict import Reason, as_shares
@@ -59,13 +57,7 @@ class Allocation:
     def router(self) -> Router:
         """What a request needs of this."""
         ends = [(each.stop, owner) for owner, own in enumerate(self._pieces) for each in own]
-        return Router(number_of_split(self.shares), self.shares, self._founders, sorted(ends))
-
-
-def number_of_split(shares: Sequence[float]) -> int:
-    """What stands for these shares in events and tokens. It is never 0."""
-    digest = hashlib.sha256(struct.pack(f"<{len(shares)}d", *shares)).digest()
-    return int.from_bytes(digest[:4], "little") or 1
+        return Router(self.shares, self._founders, sorted(ends))
 
 
 def _move(source: list[range], target: list[range], points: int) -> None:

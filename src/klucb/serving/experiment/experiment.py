@@ -41,14 +41,16 @@ class Experiment(Service, Generic[ItemT]):
     ----------
     variants
         From 2 to 1,000 strings, integers or booleans. A list is split evenly; a dict or a Series
-        gives each its share at the start. The first is the control.
+        gives each its share at the start. The first is the control; otherwise their order does not
+        matter. A UUID stands for its text.
     high
         The largest reward, and the most that a visitor counts for. With 1, a user converts once.
     metrics
         Up to 100 further measures: a dict from each name to its `high`. They decide nothing.
     tolerance
         With 0.05, a variant is also dropped once it is shown to be less than 5% better than one
-        that stays, so that the test ends. In doubt, the control stays.
+        that stays, so that the test ends. In doubt, the control stays. Differences and tolerances
+        under 0.2% are never resolved.
     drop
         If False, the traffic stays as it is whatever the report says, as for a holdout.
     reward_window
@@ -114,6 +116,7 @@ class Experiment(Service, Generic[ItemT]):
     def assign(self, user: Id = None) -> Impression[ItemT]:
         """Give a visitor a variant, at random and by the current shares.
 
+        The impression's `propensity` is the variant's share.
         A `user` gets the same one on every worker, until a drop or a change of shares moves them.
         An integer or a UUID is the same user as its text. None or "" is a new visitor each time.
         """
@@ -123,7 +126,8 @@ class Experiment(Service, Generic[ItemT]):
         """Add a value, from 0 to the metric's `high`, to the visitor who was given this token.
 
         A token counts once for each metric, but a value of 0 does not use it up. Gives False for a
-        forged or repeated token, and once the visitor's longest window is over.
+        forged or repeated token, and once the visitor's longest window is over. The token of a
+        dropped variant still counts.
         """
         number = 0 if metric is None else self._plan.number_of_metric(metric)
         return self._worker.reward(token, value, number)
@@ -142,8 +146,9 @@ class Experiment(Service, Generic[ItemT]):
     def set_shares(self, shares: Mapping[ItemT, float]) -> None:
         """Split the traffic anew: here at once, and on other workers at their next sync.
 
-        Name every contender. The numbers need not sum to 1, and may be 0. As few users move as can,
-        and one who does still counts for their first variant. A dropped variant cannot come back.
+        Name every contender. The numbers need not sum to 1, and may be 0. As few users move as can.
+        One who is moved within their window, as by a drop too, still counts in the mean of their
+        first variant, but not in a lift. A dropped variant cannot come back.
         """
         weights, contenders = self._plan.weights_of(shares), self.contenders()
         for number, variant in enumerate(self._plan.variants):
@@ -164,7 +169,7 @@ class Experiment(Service, Generic[ItemT]):
         self._changed()
 
     def contenders(self) -> list[ItemT]:
-        """The variants that have not been dropped."""
+        """The variants that have not been dropped, in the order given."""
         self._worker.catch_up()
         return [self._plan.design.variants[number] for number in self._worker.contenders]
 

@@ -3,7 +3,9 @@
 cimport cython
 
 include "events.pxi"
+include "rows.pxi"
 include "agenda.pxi"
-include "visitors.pxi"
 include "router.pxi"
+include "history.pxi"
+include "visitors.pxi"
 include "worker.pxi"

@@ -13,7 +13,7 @@ from klucb.inference.report import Facts, Metric, Report, make_report
 from klucb.inference.verdict import Reason
 from klucb.serving.experiment.allocation import Allocation
 from klucb.serving.experiment.inherited import bodies_of
-from klucb.serving.experiment.native import INHERITED, Assigner, calls_event, note_event
+from klucb.serving.experiment.native import INHERITED, Assigner, History, calls_event, note_event
 from klucb.serving.experiment.plan import Plan
 from klucb.serving.sync import migration
 from klucb.serving.worker.native import Clock
@@ -42,8 +42,7 @@ class Replica(Assigner):
         self._founders = list(range(len(plan.shares)))
         self._horizon = 0.0  # windows that end after this are not finished
         self.news_at = self.judge_at = 1
-        self.allocation = Allocation(plan.shares, self._founders)
-        self._follow_allocation()
+        self._replay([], from_start=True)
 
     # Notes.
 
@@ -62,25 +61,34 @@ class Replica(Assigner):
             elif kind in DECISIONS:
                 decisions.append((fields[0], kind, fields[1]))
         decisions.sort()
-        if starts_over or decisions[: len(self._decisions)] != self._decisions:
+        if starts_over or decisions != self._decisions:
+            self._replay(
+                decisions, starts_over or decisions[: len(self._decisions)] != self._decisions
+            )
+
+    def _replay(self, decisions: list[Any], from_start: bool) -> None:
+        """Carry out the decisions that come after those already taken, or all of them."""
+        if from_start:
             self.allocation, self._decisions = Allocation(self.plan.shares, self._founders), []
-        elif decisions == self._decisions:
-            return
-        for _, kind, choice in decisions[len(self._decisions) :]:
+            routers, times = [self.allocation.router()], list[float]()
+        else:
+            routers, times = list(self.visitors.history.routers), list(self.visitors.history.times)
+        fresh, self._decisions = decisions[len(self._decisions) :], decisions
+        for time, kind, choice in fresh:
             if kind == "shares":
                 self.allocation.set_shares(choice)
             elif kind == "drop":
                 self.allocation.drop({variant: Reason(reason) for variant, reason in choice})
             else:
                 self.allocation.finish(choice)
-        self._decisions = decisions
-        self._follow_allocation()
-
-    def _follow_allocation(self) -> None:
-        self.route_by(self.allocation.router())
-        self.contenders = [
-            each for each in self.plan.design.variants if each not in self.allocation.dropped
-        ]
+            if self.allocation.shares != routers[-1].shares:
+                routers.append(self.allocation.router())
+                times.append(time)
+        history = History(tuple(routers), tuple(times), self.splits)
+        self.visitors.follow(history, 0 if from_start else fresh[0][0])
+        self.route_by(routers[-1])
+        dropped = self.allocation.dropped
+        self.contenders = [each for each in self.plan.design.variants if each not in dropped]
 
     def write_note(self, *fields: Any) -> None:
         """Tell the store, unless it knows. The caller holds the lock."""

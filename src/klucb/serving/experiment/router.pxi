@@ -4,6 +4,8 @@ from klucb.formulas.variates cimport STRIDE, Stream, below, next_bits
 from klucb.serving.items cimport Key, as_item, encode
 from klucb.serving.siphash cimport siphash
 
+import hashlib
+import struct
 from array import array
 
 cpdef enum:
@@ -25,6 +27,12 @@ cpdef uint64_t identity_of(object user, bytes salt, bint integers_apart=False) e
     )
 
 
+cdef object number_of_split(tuple shares):
+    """What stands for these shares in events and tokens. It is never 0."""
+    digest = hashlib.sha256(struct.pack(f"<{len(shares)}d", *shares)).digest()
+    return int.from_bytes(digest[:4], "little") or 1
+
+
 @cython.final
 cdef class Router:
     """One split of the traffic. `pieces` has the end and the owner of each, in order."""
@@ -33,11 +41,12 @@ cdef class Router:
     cdef readonly tuple shares
     cdef const unsigned long long[::1] founders, ends, owners
 
-    def __cinit__(self, split, tuple shares not None, founders, pieces):
-        self.split, self.shares, self.founders = split, shares, array("Q", founders)
+    def __cinit__(self, tuple shares not None, founders, pieces):
+        self.split, self.shares = number_of_split(shares), shares
+        self.founders = array("Q", founders)
         self.ends, self.owners = [array("Q", column) for column in zip(*pieces)]
 
-    cdef Py_ssize_t route(self, uint64_t identity) noexcept:
+    cdef uint64_t point_of(self, uint64_t identity) noexcept:
         """Rendezvous hashing picks the founder on whose first stretch the user's point lies."""
         cdef Stream ranking
         cdef uint64_t bits, most = 0
@@ -47,17 +56,20 @@ cdef class Router:
             bits = next_bits(&ranking)
             best, most = i if bits >= most else best, max(bits, most)
         ranking = Stream(identity - STRIDE, 0)
-        return self.owner(best, next_bits(&ranking))
+        return point_on(best, next_bits(&ranking))
 
-    cdef Py_ssize_t draw(self, Stream* stream) noexcept:
+    cdef uint64_t random_point(self, Stream* stream) noexcept:
         cdef Py_ssize_t stretch = below(stream, self.founders.shape[0])
-        return self.owner(stretch, next_bits(stream))
+        return point_on(stretch, next_bits(stream))
 
-    cdef inline Py_ssize_t owner(self, uint64_t stretch, uint64_t bits) noexcept:
-        cdef uint64_t point = stretch << POINT_BITS | bits >> (64 - POINT_BITS)
+    cdef inline Py_ssize_t owner(self, uint64_t point) noexcept:
         cdef Py_ssize_t half, first = 0, n = self.ends.shape[0]
         while n > 1:
             half = n // 2
             first += half * (self.ends[first + half - 1] <= point)
             n -= half
         return self.owners[first]
+
+
+cdef inline uint64_t point_on(uint64_t stretch, uint64_t bits) noexcept:
+    return stretch << POINT_BITS | bits >> (64 - POINT_BITS)

@@ -16,29 +16,6 @@ cdef enum:
     MOST_WINDOWS = 8
     LONG_QUEUE = 256
 
-cdef enum:
-    IS_CROWD = 1
-    IN_LINE = 2  # enters the agenda only when the row before it leaves, which keeps that short
-
-
-cdef struct Visitor:
-    uint64_t identity
-    double time  # of the first assignment; infinite while only rewards are known
-    uint32_t count
-    uint32_t latest  # the number of the last reward, from 1
-    uint32_t split
-    uint16_t variant
-    uint8_t finished  # the windows whose tallies hold the visitor
-    uint8_t flags
-
-
-cdef struct Credit:
-    uint64_t key
-    double time
-    double value
-    uint32_t earlier  # the visitor's reward before this one, numbered from 1
-    uint8_t metric
-
 
 @cython.final
 cdef class Visitors:
@@ -46,6 +23,7 @@ cdef class Visitors:
 
     cdef Keyed rows, credits
     cdef Agenda agenda
+    cdef readonly History history
     cdef Visit* queue  # visits that have yet to enter the rows, from `head` to `tail`
     cdef Py_ssize_t head, tail
     cdef double[MOST_WINDOWS] windows  # in seconds, rising
@@ -175,6 +153,15 @@ cdef class Visitors:
                 schedule(&self.agenda, end_of_window(self, visitor), number)
         return self.tail or next_time(&self.agenda) <= time
 
+    def follow(self, History history not None, double since):
+        """Take a history that is the same as the last one until this time."""
+        cdef const Visitor* visitor
+        for number in range(self.rows.size):
+            visitor = visitor_at(self, number)
+            if visitor.finished and since < visitor.time + self.windows[visitor.finished - 1]:
+                reopen(self, number, since)
+        self.history = history
+
     def empty_crowds(self):
         """Forget the counts that add up, so that a snapshot can give them again."""
         for number in range(self.rows.size):
@@ -186,8 +173,10 @@ cdef class Visitors:
 
     def tally_so_far(self, Tally tally not None, double window, Py_ssize_t start, Py_ssize_t stop):
         """Add the main outcomes, finished or not."""
+        cdef const Visitor* row
         for number in range(max(start, 0), min(stop, self.rows.size)):
-            add_outcome(self, visitor_at(self, number), tally, window, 0, 1)
+            row = visitor_at(self, number)
+            add_outcome(self, row, tally, row.split, window, 0, 1)
 
     def events(self, Py_ssize_t start, Py_ssize_t stop):
         """A list of the events that make these rows."""
@@ -280,14 +269,18 @@ cdef inline int reopen(Visitors self, Py_ssize_t number, double time) except -1:
 
 cdef int tally_in(Visitors self, const Visitor* visitor, int window, double sign) except -1:
     cdef int metric
+    cdef uint32_t split = visitor.split
+    if visitor.count and not visitor.flags & IS_CROWD:
+        split = self.history.stratum(visitor, self.windows[window])
     for metric, tally in enumerate(<list>self.tallies[window]):
-        add_outcome(self, visitor, <Tally>tally, self.windows[window], metric, sign)
+        add_outcome(self, visitor, <Tally>tally, split, self.windows[window], metric, sign)
     self.changes += visitor.latest != 0
     return 0
 
 
 cdef inline int add_outcome(
-    Visitors self, const Visitor* visitor, Tally tally, double window, int metric, double sign
+    Visitors self, const Visitor* visitor, Tally tally, uint32_t split, double window, int metric,
+    double sign,
 ) except -1:
     """Each member of a crowd has brought the crowd's rewards."""
     cdef const Credit* credit = credit_at(self, visitor.latest)
@@ -298,6 +291,6 @@ cdef inline int add_outcome(
             early += credit.value * (credit.time <= visitor.time + window / 2)
         credit = credit_at(self, credit.earlier)
     total, early = min(total, 1.0), min(early, 1.0)
-    tally.add_visitors(visitor.split, visitor.variant, sign * visitor.count)
+    tally.add_visitors(split, visitor.variant, sign * visitor.count)
     sign *= visitor.count if visitor.flags & IS_CROWD else 1
-    return tally.add_outcomes(visitor.split, visitor.variant, total, sign, total - early)
+    return tally.add_outcomes(split, visitor.variant, total, sign, total - early)

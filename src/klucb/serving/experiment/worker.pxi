@@ -82,12 +82,12 @@ cdef class Assigner(Worker):
         try:
             if not self.announced:
                 self.announce()
-            visit = Visit(CROWD_CALL, 0, self.router.split, 1, 0, 0)
+            visit = Visit(CROWD_CALL, 0, self.router.split, 1, time_on(self.clock), 0)
             if is_user:
                 visit.kind, visit.identity = VISITOR_CALL, self.identify(user)
-                visit.variant, visit.time = self.router.route(visit.identity), time_on(self.clock)
+                visit.variant = self.router.owner(self.router.point_of(visit.identity))
             else:
-                visit.variant, visit.time = self.router.draw(&self.stream), time_on(self.clock)
+                visit.variant = self.router.owner(self.router.random_point(&self.stream))
                 visit.identity = mixed(
                     <uint64_t>(visit.time / self.tick), <uint64_t>visit.split << 16 | visit.variant
                 )
