@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from klucb import IMED, Bernoulli, Bounded, Recommender
+from klucb import IMED, Bernoulli, Bounded, Poisson, PooledKLUCB, Recommender
 
 RATES = np.array([0.9, 0.5, 0.1])
 
@@ -32,3 +32,21 @@ def test_watched_intervals_hold(family, traffic):
         missed += outside
     assert missed.max() <= 0.05 * runs
     assert stats["upper"][0] - stats["lower"][0] < 0.45 * family.high
+
+
+@pytest.mark.parametrize("sigma", [0, 1])
+def test_intervals_for_amounts_hold(sigma):
+    """Each item has its own size of reward, and the dearest is shown least."""
+    rng, prices, rates, runs = np.random.default_rng(1), [5, 30, 400], [0.3, 0.05, 0.002], 60
+    means, missed = np.multiply(prices, rates), np.zeros(3)
+    for run in range(runs):
+        recommender = Recommender(range(3), PooledKLUCB(0, Poisson(), rng=run))
+        baskets = rng.lognormal(-(sigma**2) / 2, sigma, 3000).tolist()
+        for chance, basket in zip(rng.random(3000).tolist(), baskets, strict=True):
+            (shown,) = recommender.recommend()
+            if chance < rates[shown.item]:
+                recommender.reward(shown.token, basket * prices[shown.item])
+        stats = recommender.stats()
+        missed += (stats["lower"] > means) | (stats["upper"] < means)
+    assert missed.sum() <= 0.05 * 3 * runs
+    assert stats["upper"].min() < 5

@@ -36,6 +36,7 @@ def test_health_counts(worker):
         "warnings": [],
         "lag": 0,
         "unsegmented": 0,
+        "reward_window": 100,
         "impressions": 4,
         "accepted": 1,
         "rejected": {"forged": 4, "expired": 1, "repeated": 2, "removed": 2},

@@ -123,7 +123,8 @@ def test_among_candidates_the_default_ranks_as_the_policy_does(family, offered):
 @pytest.mark.parametrize("k", [1, 3])
 def test_a_recommender_serves_what_its_policy_plays(rule, offers, k):
     rng, policy = np.random.default_rng(0), rule(50, rng=1)
-    recommender, rates = make(range(50), rule(rng=1)), rng.beta(2, 20, 50)
+    recommender = make(range(50), rule(rng=1), position_weights=[1] * k)
+    rates = rng.beta(2, 20, 50)
     for step, chance in enumerate(rng.random(5000)):
         candidates = rng.permutation(50)[: 1 + step % 31] if offers and step % 3 == 0 else None
         slate = recommender.recommend(k, candidates)

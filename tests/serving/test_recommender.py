@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import hmac
+import io
+import json
 import math
 import pickle
 import re
@@ -12,6 +14,8 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import pytest
@@ -105,8 +109,10 @@ def test_stats_and_learn():
     assert not recommender.learn(["b"], [True], key="k")
     means = np.array([0.1, 1 / 6])
     lower, upper = family.interval(means, [30, 6])
+    stats = recommender.stats()
+    assert (stats.pop("index") > stats.pop("estimate")).all()
     np.testing.assert_equal(
-        recommender.stats(),
+        stats,
         {
             "item": ["new", "a", "b"],
             "impressions": [0, 30, 6],
@@ -301,3 +307,163 @@ def test_items_whose_hashes_clash_stay_apart(steps):
             recommender.delete_items([item])
             del counts[item]
     assert table(recommender) == {item: (count, 0) for item, count in counts.items()}
+
+
+@pytest.mark.parametrize("kind", [KLUCB, IMED, MED, Thompson, NPTS, klucb.PooledKLUCB])
+@pytest.mark.parametrize("request_", [{}, {"segment": "s"}, {"scores": [0.2] * 4}], ids=repr)
+def test_values_scale_the_ranking_only(kind, request_):
+    rng, rates, values = np.random.default_rng(0), [0.4, 0.2, 0.1, 0.9], [1, 5, 4, 0]
+    recommender = Recommender(range(4), kind(rng=0))
+    for chance in rng.random(2000):
+        (shown,) = recommender.recommend(1, range(4), values=values, **request_)
+        if chance < rates[shown.item]:
+            recommender.reward(shown.token)
+    stats = recommender.stats()
+    assert stats["impressions"][1] > 1400
+    assert stats["impressions"][3] == 0
+    assert stats["estimate"][1] == pytest.approx(0.2, abs=0.03)
+
+
+def test_values_line_up_with_candidates():
+    recommender = Recommender()
+    slate = recommender.recommend(3, list("abc"), values={"c": 3, "a": 0, "b": 1e-9})
+    assert slate[2].item == "a"
+    for options, error, message in [
+        ({"values": [1]}, ValueError, "values need candidates"),
+        ({"candidates": ["x"], "values": 2}, TypeError, "each candidate"),
+        ({"candidates": ["x"], "values": [1, 2]}, ValueError, "2 values"),
+        ({"candidates": ["x"], "values": [-1]}, ValueError, "a value"),
+        ({"candidates": ["x"], "values": [math.nan]}, ValueError, "a value"),
+    ]:
+        with pytest.raises(error, match=message):
+            recommender.recommend(**options)
+    assert set(table(recommender)) == set("abc")
+
+
+@pytest.mark.parametrize("kind", [klucb.PooledKLUCB, partial(KLUCB, prior=klucb.Prior(0.1, 20))])
+def test_estimate_and_index_are_the_policys(kind):
+    rng = np.random.default_rng(0)
+    counts = rng.integers(50, 500, 40)
+    rewards = rng.binomial(counts, rng.beta(2, 20, 40))
+    recommender, policy = Recommender((), kind()), kind(40)
+    recommender.learn(range(40), rewards, counts)
+    policy.update_many(range(40), rewards / counts, counts)
+    stats, prior = recommender.stats(), recommender.model()["prior"]
+    assert stats["index"] == pytest.approx(policy.indices())
+    shrunk = (rewards + prior["mean"] * prior["weight"]) / (counts + prior["weight"])
+    spared = rewards / counts > 0.4 * max(shrunk)  # from a fitted prior, against lock-in
+    assert stats["estimate"][~spared] == pytest.approx(shrunk[~spared])
+    assert recommender.recommend()[0].item == stats["index"].argmax()
+
+
+def test_the_index_of_a_segment_is_what_it_ranks_by():
+    recommender = Recommender(["gone", "removed"])
+    recommender.learn(list("abab"), [90, 10, 10, 60], [1000] * 4, segment=list("xxyy"))
+    recommender.delete_items(["gone"])
+    recommender.remove_items(["removed"])
+    for segment, best in ("x", "a"), ("y", "b"), ("unknown", "a"):
+        stats = recommender.stats(segment)
+        assert stats["item"][stats["index"].argmax()] == best
+        assert recommender.recommend(segment=segment)[0].item == best
+
+
+def test_everything_has_a_way_to_json():
+    recommender = Recommender(["a", 2], KLUCB())
+    (shown,) = recommender.recommend(1, ["a"])
+    plain = [
+        shown.to_dict(),
+        recommender.stats().to_dict(),
+        recommender.health(),
+        recommender.model(),
+    ]
+    assert json.loads(json.dumps(plain, allow_nan=False)) == plain
+    assert plain[0] == {"item": "a", "position": 0, "propensity": None, "token": shown.token}
+    assert (plain[1]["item"], plain[1]["mean"], plain[1]["index"][1]) == (["a", 2], [0, None], None)
+    assert plain[3]["prior"] is None
+
+
+@pytest.mark.parametrize("n", [0, 3, 50])
+def test_the_plot_has_the_most_shown_items(n):
+    figure = pytest.importorskip("matplotlib.figure").Figure()
+    recommender, items = Recommender(), [f"${number}^$" for number in range(n)]
+    recommender.learn(items, np.arange(n) ** 2 / 10, 100 * np.arange(1, n + 1))
+    ax = recommender.plot(figure.subplots())
+    figure.savefig(io.BytesIO())
+    assert [label.get_text() for label in ax.get_yticklabels()] == items[::-1][:20]
+    assert ax.lines[0].get_xdata().tolist() == recommender.stats()["mean"][::-1][:20].tolist()
+
+
+@pytest.mark.parametrize("half_life", [60, timedelta(minutes=1), np.timedelta64(1, "m")])
+def test_with_a_clock_a_seeded_recommender_repeats(half_life):
+    def run(pause):
+        rng, time, late, shows = np.random.default_rng(0), [0.0], [], []
+        policy = klucb.PooledKLUCB(rng=0)
+        recommender = Recommender(range(30), policy, half_life=half_life, clock=lambda: time[0])
+        for step, chance in enumerate(rng.random(3000).tolist()):
+            time[0] += 0.3
+            pause(step)
+            for shown in recommender.recommend(2):
+                shows.append(shown.item)
+                late += [shown.token] * (chance < shown.item / 100)
+            while len(late) > 10:
+                recommender.reward(late.pop(0))
+        time[0] += 60
+        return shows, recommender.stats()["impressions"].sum()
+
+    first = run(lambda step: None)
+    assert first == run(lambda step: step % 500 or time.sleep(0.01))
+    assert first[1] == pytest.approx(2 / (1 - 2**-0.005) / 2, rel=1e-3)
+
+
+def test_a_half_life_that_keeps_too_little_is_reported(caplog):
+    rng, rates = np.random.default_rng(0), np.linspace(0.005, 0.04, 20)
+    for half_life, is_short in (86_400, False), (3600, True):
+        time = [0.0]
+        recommender = Recommender(range(20), half_life=half_life, clock=lambda: time[0])  # noqa: B023
+        for chance in rng.random(4 * 21_600).tolist():
+            time[0] += 4
+            (shown,) = recommender.recommend()
+            if chance < rates[shown.item]:
+                recommender.reward(shown.token)
+        assert ["half_life of 3,600" in message for message in caplog.messages] == [True] * is_short
+        assert len(recommender.health()["warnings"]) == is_short
+
+
+@pytest.mark.parametrize(
+    "same",
+    [
+        (1, 1.0, True, np.float32(1), np.True_),
+        (("a", 1, None), ("a", 1.0, None)),
+        (((), (0,)),) * 2,
+    ],
+)
+def test_what_stands_for_one_segment(same):
+    recommender, other = Recommender(secret="s"), Recommender(secret="s")
+    for segment in same:
+        assert other.reward(show(recommender, "a", segment=segment))
+    assert table(recommender, same[0]) == {"a": (len(same), 0)}
+    assert table(other, same[-1]) == {"a": (0, len(same))}
+    assert table(other, str(same[0])) == table(other, (same[0],)) == {"a": (0, 0)}
+    for segment, error in (0.5, ValueError), (math.nan, ValueError), ([1], TypeError):
+        with pytest.raises(error, match="segment"):
+            recommender.recommend(segment=segment)
+
+
+@pytest.mark.parametrize("library", ["list", "numpy", "pandas", "nullable", "polars"])
+@pytest.mark.parametrize("key", [None, "log"])
+def test_a_log_with_a_column_of_segments(tmp_path, library, key):
+    column = [1, 2, None, 1]
+    if library == "numpy":
+        column = np.array(column, float)
+    elif library != "list":
+        module = pytest.importorskip("polars" if library == "polars" else "pandas")
+        column = module.Series(column, dtype="Int64" if library == "nullable" else None)
+    with Recommender(store=tmp_path / "db") as recommender:
+        recommender.learn(list("aaab"), [1, 2, 3, 4], [10] * 4, segment=column, key=key)
+        assert table(recommender) == {"a": (30, 6), "b": (10, 4)}
+        assert table(recommender, 1) == {"a": (10, 1), "b": (10, 4)}
+        assert table(recommender, 2) == {"a": (10, 2), "b": (0, 0)}
+        for segments, message in ([1], "1 segment"), ([1, 0.5], "whole"):
+            with pytest.raises(ValueError, match=message):
+                recommender.learn(["c", "d"], [0, 0], segment=segments)
+        assert len(table(recommender)) == 2

@@ -301,14 +301,14 @@ def test_repeated_losses_are_restored_or_reported(tmp_path, monkeypatch, seed):
 @pytest.mark.parametrize("is_held", [True, False])
 def test_a_page_that_is_missing_from_the_middle_of_the_log(tmp_path, is_held):
     options = {"store": tmp_path / "db", "sync_interval": None}
-    writer = Recommender(**options)
+    writer, ends = Recommender(**options), {}
     for item in "xyz":
         show(writer, item)
         writer.sync()
+        ends[item] = writer._session.reader.position
     is_held or writer.close()
     with closing(sqlite3.connect(tmp_path / "db")) as db, db:
-        rows = db.execute("SELECT position FROM klucb_pages ORDER BY position").fetchall()
-        db.execute("DELETE FROM klucb_pages WHERE position = ?", rows[2])
+        db.execute("DELETE FROM klucb_pages WHERE position = ?", [ends["y"]])
     with pytest.raises(ValueError, match="a page is missing"):
         stored(tmp_path / "db")
     with Recommender(**options) as newcomer:

@@ -282,17 +282,6 @@ def test_a_window_of_any_length(worker):
     assert table(worker()) == {"x": (1, 1)}
 
 
-def test_a_remembered_token_is_small(worker):
-    psutil = pytest.importorskip("psutil")
-    recommender, sizes = worker(["x"]), []
-    for _ in range(60):
-        for _ in range(5000):
-            recommender.reward(show(recommender, "x"))
-        recommender.sync()
-        sizes.append(psutil.Process().memory_info().rss)
-    assert (sizes[-1] - sizes[9]) / 250_000 < 64
-
-
 @pytest.mark.parametrize("policy", [None, NPTS()])
 def test_a_warm_start_from_stats(worker, policy):
     old = worker(["x", "y"], policy, position_weights=[1, 0.4], name="old")

@@ -1,54 +1,70 @@
 """The service that earns."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Generic, cast
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from klucb._core import Bounded
-from klucb._input.native import checked_vector, line_up
+from klucb._input.native import checked_vector
 from klucb.families import Bernoulli, Poisson, describe
 from klucb.policies import Policy, PooledKLUCB, overridden
-from klucb.serving.items import MOST, Item, ItemT, Segment, as_item, as_items, as_segment
-from klucb.serving.recommending import Recommending
+from klucb.serving.advice import Advice
+from klucb.serving.items import ItemT, Segment, as_items, as_segment
+from klucb.serving.ledger.native import COUNTS
+from klucb.serving.ranking.native import Recommending
 from klucb.serving.service import Duration, Health, Service, as_seconds, slices
 from klucb.serving.stats import Stats, stats
 from klucb.serving.stores import Place
 from klucb.serving.sync import background
 from klucb.serving.sync.folder import JournalPlace
 from klucb.serving.sync.header import Header
-from klucb.serving.sync.journal import SLAB, Block
 from klucb.serving.sync.keyring import Secret
-from klucb.serving.sync.sender import new_id
 from klucb.serving.tokens import Impression
-from klucb.serving.worker.native import Clock, Outbox
+from klucb.serving.warm_start import Log
+from klucb.serving.worker.native import Clock
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 ITEMS_A_SYNC = 1 << 16  # while a catalogue is first sent
 
 
 class RecommenderHealth(Health):
-    """Also the requests that were served without their segment, as the name has too many."""
+    """How a recommender's worker is doing."""
 
     unsegmented: int
+    reward_window: float
+
+
+class Model(TypedDict):
+    """What a recommender has learnt of its traffic as a whole."""
+
+    prior: dict[str, float] | None
+    position_weights: list[float]
+    delays: dict[str, float]
+    dispersion: float
 
 
 class Recommender(Service, Generic[ItemT]):
     """Picks items to show, and learns from rewards that come later, to any worker.
 
-    An impression counts at once as a zero; a reward then adds its value. Every method is safe
-    to call from several threads, and `recommend` and `reward` never wait for the store.
+    It also learns what each position is worth, how late rewards come and, under `Poisson()`, how
+    much they spread. An impression whose outcome is still open narrows its item's bound, so
+    traffic spreads, but does not lower its estimate. Every method is safe to call from several
+    threads, and requests and rewards never wait for the store.
 
     Parameters
     ----------
     items
-        Strings or integers. Those that have been removed are skipped.
+        Strings or integers; a UUID stands for its string. Those that have been removed are skipped.
     policy
-        A template with no arms, whose family is Bernoulli, Poisson, or Bounded with low=0.
-        The default is ``PooledKLUCB()``.
+        A template with no arms, whose family is Bernoulli, Poisson, or Bounded with low=0. With
+        ``count="rewarded"``, Bounded may have any finite ends. The default is ``PooledKLUCB()``.
     store
-        None for this process only, a path for SQLite, a redis:// or rediss:// URL, or a
-        redis-py client.
+        None for this process only, a path for SQLite, a redis://, rediss:// or postgresql:// URL,
+        or a redis-py client.
     name
         Separates the recommenders that share a store.
     secret
@@ -57,9 +73,15 @@ class Recommender(Service, Generic[ItemT]):
     half_life
         The seconds in which exposure and rewards decay to half.
     position_weights
-        For each position of a slate, the chance that it is looked at.
+        For each position of a slate, the chance that it is looked at. Without them, they are learnt
+        for the first 32 positions, and never rise with the position.
     reward_window
-        The seconds for which a token can be rewarded.
+        The seconds for which a token can be rewarded or seen. None is 30 days, and shortens, down
+        to an hour, as far as is needed to remember at most a million spent tokens.
+    count
+        When an impression counts: once it is "served"; once it is "seen", by a call of `seen` or
+        `reward`; or once it is "rewarded", 0 included, so that silence says nothing and positions
+        play no part. A store keeps a name's choice.
     sync_interval
         The seconds between syncs in the background; None syncs only on `sync()`.
     journal
@@ -90,35 +112,33 @@ class Recommender(Service, Generic[ItemT]):
         secret: Secret = None,
         half_life: Duration | None = None,
         position_weights: ArrayLike | None = None,
-        reward_window: Duration = 3600.0,
+        reward_window: Duration | None = None,
+        count: Literal["served", "seen", "rewarded"] = "served",
         sync_interval: Duration | None = 1.0,
         journal: JournalPlace = True,
         clock: Callable[[], float] | None = None,
     ) -> None:
-        template = _template(policy)
+        if not (isinstance(count, str) and count in COUNTS):
+            raise ValueError(f'count must be "served", "seen" or "rewarded", got {count!r}')
+        template = _template(policy, count)
         self._policy, self._family = type(template).__name__, template.family
         if half_life is not None:
             half_life = as_seconds(half_life, "half_life")
         weights = None
         if position_weights is not None:
+            if count == "rewarded":
+                raise ValueError('with count="rewarded", position_weights would have no effect')
             weights = tuple(checked_vector(position_weights, "position_weights", 1e-9, 1).tolist())
-        self._least_weight = min(weights or [1])
-        window, self._catalogue = as_seconds(reward_window, "reward_window"), as_items(items)
+        self._least_weight, self._catalogue = min(weights or [1]), as_items(items)
+        window = math.inf if reward_window is None else as_seconds(reward_window, "reward_window")
 
-        high = self._family.high
-        top = high if isinstance(self._family, Bounded) else 0
-        worker = Recommending(
-            template,
-            weights,
-            Clock(clock),
-            window,
-            store is not None,
-            half_life,
-            top,
-            min(high, 1e100),
-        )
+        shared, self._advice = store is not None, Advice(name)
+        worker = Recommending(template, Clock(clock), window, shared, half_life, count, weights)
         worker.on_due = None if sync_interval is None else background.tend_soon
-        settings = {"family": describe(self._family), "half_life": half_life}
+        worker.on_half_life = self._advice.review
+        settings: dict[str, Any] = {"family": describe(self._family), "half_life": half_life}
+        if count != "served":
+            settings["count"] = count
         self._open(
             worker,
             Header(settings=settings, weighted=self._least_weight < 1),
@@ -148,26 +168,82 @@ class Recommender(Service, Generic[ItemT]):
         candidates: Iterable[ItemT] | None = None,
         *,
         scores: ArrayLike | Mapping[ItemT, float] | None = None,
+        values: ArrayLike | Mapping[ItemT, float] | None = None,
         segment: Segment = None,
     ) -> "list[Impression[ItemT]]":
-        """Up to k distinct items, best first. A candidate not seen before is added.
+        """Up to k distinct items, best first.
 
-        `scores` line up with the candidates: a model's expected reward for each, on this request.
-        Each `segment` learns its own ranking.
+        Parameters
+        ----------
+        candidates
+            The items to choose among, by default all. One not seen before is added.
+        scores
+            For each candidate, a model's expected reward on this request. The recommender learns
+            each item's correction to it.
+        values
+            For each candidate, what a reward of 1 is worth, such as a price. They scale the
+            ranking only, and need a family that starts at 0. A score or value of 0 comes last.
+        segment
+            A string, an integer or a tuple of those. Each segment learns its own ranking, and
+            borrows from the others. Past 100,000 segments, a request is served without one.
         """
-        return self._worker.recommend(k, candidates, scores, segment)
+        return self._worker.recommend(k, candidates, scores, values, segment)
+
+    def recommend_many(
+        self,
+        n: int,
+        k: int = 1,
+        candidates: Iterable[ItemT] | None = None,
+        *,
+        scores: ArrayLike | Mapping[ItemT, float] | None = None,
+        values: ArrayLike | Mapping[ItemT, float] | None = None,
+        segment: Segment = None,
+    ) -> "list[list[Impression[ItemT]]]":
+        """A list of n slates, at most 100 million, with no feedback between them: a mailing.
+
+        The other arguments are those of `recommend`. In a loop of that method, the earlier slates
+        would count as failures until their rewards come. Here they stay open to the end.
+        """
+        return self._worker.recommend_many(n, k, candidates, scores, values, segment)
+
+    def seen(self, token: str) -> bool:
+        """Count the impression that gave this token, once. This needs ``count="seen"``.
+
+        Gives False for a forged or expired token, one that is known to have been seen or rewarded,
+        or a removed item.
+        """
+        return self._worker.seen(token)
 
     def reward(self, token: str, value: float = 1.0) -> bool:
         """Credit the impression that gave this token. The store counts one reward a token.
 
         Gives False for a forged, expired or repeated token, or a removed item.
         """
-        return self._worker.reward(token, value)
+        if self._worker.reward(token, value):
+            return True
+        self._advice.review(self._worker)
+        return False
 
     def health(self) -> RecommenderHealth:
-        return {**super().health(), "unsegmented": self._worker.unsegmented}
+        """How this worker is doing, as plain values that `json.dumps` takes. It never waits.
 
-    health.__doc__ = f"{Service.health.__doc__}`unsegmented` counts requests past the last segment."
+        `error` says why it is out of step with the store or the other workers, or is None.
+        `warnings` are sentences on what else needs attention, such as rewards that expire, or a
+        half-life that is too short. `seconds_since_sync` is the age of the last sync that worked,
+        and `lag` the seconds of the others' changes that the last one left unread. `unsent` counts
+        the changes that the store has not acknowledged. `impressions`, `accepted` and `rejected`
+        count this process's requests and rewards, and `unsegmented` the requests that were past
+        the last segment. `reward_window` is the one in force.
+        """
+        worker = self._worker
+        return {
+            **super().health(),
+            "unsegmented": worker.unsegmented,
+            "reward_window": worker.reward_window,
+        }
+
+    def _warnings(self) -> list[str]:
+        return super()._warnings() + self._advice.review(self._worker)
 
     def learn(
         self,
@@ -176,54 +252,25 @@ class Recommender(Service, Generic[ItemT]):
         impressions: ArrayLike | None = None,
         *,
         key: str | None = None,
-        segment: Segment = None,
+        segment: Segment | Iterable[Segment] = None,
     ) -> bool:
         """Warm start from a log: each item's total of rewards over its impressions (default 1).
 
-        With a `key`, this waits for the store, and applies once however many workers call it.
-        Gives whether it was applied by this call.
+        The impressions count as settled, and as shown in the first position. `segment` is one for
+        all the rows, or a column (not a tuple), in which a blank is no segment. With a `key`, this
+        waits for the store, and applies once however many workers call it. Gives whether it was
+        applied by this call.
         """
         if not isinstance(key, str | None):
             raise TypeError(f"key must be a str, got {key!r}")
-        worker, keys = self._worker, self._session.reader.keys
-        segment = as_segment(segment)
-        worker.check_room([] if segment is None else [segment])
-        rows, totals, counts = self._read_log(items, rewards, impressions)
-        worker.check_open()
-        if key is None or self._link is None:
-            if key is not None and keys.setdefault(key, mine := new_id()) != mine:
-                return False
-            for part in slices(len(rows)):
-                worker.learn(rows[part], totals[part], counts[part], segment)
-            self._changed()
-            return True
-
-        self.sync()
-        if key in self._session.reader.keys:
+        log = Log(self._worker, items, rewards, impressions, segment, self._least_weight)
+        if key is not None and self._link is not None:
+            return log.send_once(key, self._session, self.sync)
+        if key is not None and not log.takes_key(key, self._session):
             return False
-        outbox = Outbox()
-        outbox.allocate = lambda room, time, place: Block.in_memory(SLAB, time)
-        draft = worker.draft(outbox)
-        for part in slices(len(rows)):
-            worker.learn(rows[part], totals[part], counts[part], segment, draft)
-        batch = self._session.sender.post(key, outbox.take()[0])
-        self.sync()
-        return self._session.reader.keys.get(key) == batch
-
-    def _read_log(self, items: Any, rewards: Any, impressions: Any) -> tuple[list[Item], Any, Any]:
-        columns = items, rewards, 1 if impressions is None else impressions
-        table = line_up(("items", "rewards", "impressions"), columns)
-        rows, counts = table.items(0, MOST, as_item), table.numbers(2, "impressions", 0, 1e50)
-        totals = table.numbers(1, "rewards", 0, 1e50, counts)
-        # Rewards can outrun weighted or decayed impressions, and those that are yet to be synced.
-        counted = (counts > 0) & (counts % 1 == 0)
-        ceiling = counts * min(self._family.high, 1e100) / self._least_weight
-        for row in np.flatnonzero(counted & (totals > ceiling))[:1].tolist():
-            raise ValueError(
-                f"item {rows[row]!r} has rewards of {totals[row]:g} in {counts[row]:g} impressions"
-                f"{table.where(row)}, more than {self._family} and the position weights allow"
-            )
-        return rows, totals, counts
+        log.add()
+        self._changed()
+        return True
 
     def add_items(self, items: Iterable[ItemT]) -> None:
         """Add items, or bring removed ones back with their history."""
@@ -251,13 +298,38 @@ class Recommender(Service, Generic[ItemT]):
     def stats(self, segment: Segment = None) -> Stats[ItemT]:
         """The items that are not removed, in one segment or in all traffic, as columns.
 
-        `lower` and `upper` are a 95% interval that holds however often one looks. `last_shown` is
-        a Unix time, or NaN.
+        `impressions` are weighted by `position_weights` if those were given, and `mean` is
+        `rewards` over `impressions`. `lower` and `upper` are a 95% interval for it that holds
+        however often one looks; under `Poisson()`, it takes the spread of the rewards so far for
+        the true one. `estimate` is the rule's rate for the first position once all rewards are in.
+        `index` is what it ranks by in a request without candidates, and the largest wins: for `MED`
+        the chance of coming first, and for another rule that draws at random the estimate.
+        `last_shown` is a Unix time, or NaN. The result's `to_dict()` gives plain values for JSON.
         """
         self._worker.start()
-        segment = as_segment(segment)
-        weighted = self._session.header.weighted
-        return cast("Stats[ItemT]", stats(self._worker.ledger, self._family, segment, weighted))
+        columns = stats(self._worker, as_segment(segment), self._session.header.weighted)
+        return cast("Stats[ItemT]", columns)
+
+    def model(self) -> Model:
+        """What has been learnt of the traffic as a whole, as plain values for JSON.
+
+        `prior` has the `mean` and the `weight` of the pulls that are added to every item, or is
+        None. `position_weights` are the given or the learnt ones. `delays` has a reward's `mean`
+        delay in seconds, and the shares that come within a `minute`, an `hour`, a `day` and a
+        `week`; the fit blurs them. `dispersion` is the rewards' variance over their mean under
+        `Poisson()`, and otherwise 1.
+        """
+        self._worker.start()
+        return cast(Model, self._worker.model())
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the 20 leading items' rates, intervals and shares of the traffic, and give the axes.
+
+        They go on `ax` or on a new figure. This needs the `plot` extra.
+        """
+        from klucb.serving.plot import plot_items
+
+        return plot_items(self.stats(), ax)
 
     def __repr__(self) -> str:
         return (
@@ -266,7 +338,7 @@ class Recommender(Service, Generic[ItemT]):
         )
 
 
-def _template(policy: Policy | None) -> Policy:
+def _template(policy: Policy | None, count: str) -> Policy:
     if policy is None:
         return PooledKLUCB()
     if not isinstance(policy, Policy):
@@ -275,9 +347,14 @@ def _template(policy: Policy | None) -> Policy:
         raise TypeError(f"a recommender runs compiled code, and would ignore your {min(methods)}")
     if policy.n_arms:
         raise ValueError(f"policy is a template, so it must have no arms; it has {policy.n_arms}")
-    if not (isinstance(policy.family, Bernoulli | Poisson | Bounded) and policy.family.low == 0):
+    family = policy.family
+    if not isinstance(family, Bernoulli | Poisson | Bounded) or family.low == -math.inf:
         raise ValueError(
-            "silence must mean a reward of 0, so the family must be Bernoulli, Poisson, or "
-            f"Bounded with low=0; got {policy.family}"
+            "the family must be Bernoulli, Poisson, or Bounded with finite ends, since rewards and "
+            f"silence need a floor; got {family}"
+        )
+    if family.low != 0 and count != "rewarded":
+        raise ValueError(
+            f'silence means a reward of 0, so {family} needs low=0, or else count="rewarded"'
         )
     return policy

@@ -5,15 +5,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Literal, cast
 
-from klucb._core import Bounded
 from klucb._input.native import as_list
 from klucb.families import recognise
 from klucb.inference.report import Report
+from klucb.policies import PooledKLUCB
 from klucb.serving.experiment.plan import Plan
 from klucb.serving.experiment.replica import Replica
 from klucb.serving.experiment.stats import stats as experiment_stats
 from klucb.serving.items import MOST, Item, Segment, as_segment
-from klucb.serving.ledger.native import LedgerWorker
+from klucb.serving.ranking.native import Recommending
 from klucb.serving.service import Duration, as_seconds
 from klucb.serving.stats import Stats, stats
 from klucb.serving.stores import Place, locate
@@ -62,7 +62,8 @@ class Store:
     def stats(self, name: str, segment: Segment = None) -> Stats[Item]:
         """The columns of `Recommender.stats`, for what has been synced.
 
-        For an experiment, they are those of `Experiment.stats`.
+        A store does not know its workers' policy, so `estimate` and `index` are the default's.
+        For an experiment, the columns are those of `Experiment.stats`.
         """
         segment = as_segment(segment)
         with self._open() as store:
@@ -72,8 +73,7 @@ class Store:
                 raise ValueError(f"{name!r} is an experiment, which has no segments")
             worker.look_on()
             return experiment_stats(worker)
-        family, ledger = recognise(header.settings["family"]), cast(LedgerWorker, worker).ledger
-        return stats(ledger, family, segment, header.weighted)
+        return stats(cast(Recommending, worker), segment, header.weighted)
 
     def report(
         self, name: str, control: Item | None = None, metric: str | None = None
@@ -98,6 +98,7 @@ class Store:
             folder = Folder(store, None if self._journal is True else self._journal)
             for blocks in folder.orphans(names, thorough=True):
                 found.update(names[block.label.name] for block in blocks)
+                blocks.clear()  # Windows cannot remove a file that is still mapped
                 folder.abandon()
             headers = {name: _header(store, name) for name in sorted(found)}
             workers = {name: _worker(store, name, header) for name, header in headers.items()}
@@ -185,9 +186,10 @@ def _worker(store: Backend, name: str, header: Header) -> Worker:
     with store.reading(name):
         if header.setting("kind") == "experiment":
             return Replica(Plan.from_settings(header.settings), Clock(), False)
-        family, half_life = recognise(header.settings["family"]), header.setting("half_life")
-        high = family.high if isinstance(family, Bounded) else 0
-        return LedgerWorker(Clock(), 0, False, half_life and as_seconds(half_life, ""), high, 0)
+        template = PooledKLUCB(family=recognise(header.settings["family"]))
+        half_life, count = header.setting("half_life"), header.setting("count")
+        half_life = half_life and as_seconds(half_life, "half_life")
+        return Recommending(template, Clock(), 0, False, half_life, count, None)
 
 
 def _load(store: Backend, name: str) -> tuple[Header, Follower]:

@@ -132,7 +132,7 @@ cdef class Impression:
 
     @property
     def token(self):
-        """A short URL-safe string, to be passed to `reward`."""
+        """A short URL-safe string, to be passed to `reward`, or to `seen`."""
         with cython.critical_section(self):
             if self.text is not None:
                 return self.text
@@ -140,6 +140,10 @@ cdef class Impression:
         with cython.critical_section(self):
             self.text = text
         return text
+
+    def to_dict(self):
+        """The item, position, propensity and token, as plain values for JSON."""
+        return {name: getattr(self, name) for name in ("item", "position", "propensity", "token")}
 
     @classmethod
     def __class_getitem__(cls, item):

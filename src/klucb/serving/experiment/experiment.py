@@ -3,7 +3,7 @@
 import hmac
 import json
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Generic, cast
+from typing import Any, Generic
 from uuid import UUID
 
 import numpy as np
@@ -11,9 +11,10 @@ import numpy as np
 from klucb.inference.report import Report
 from klucb.serving.experiment.plan import Plan
 from klucb.serving.experiment.replica import Replica
-from klucb.serving.experiment.stats import ExperimentStats, stats
+from klucb.serving.experiment.stats import stats
 from klucb.serving.items import ItemT
 from klucb.serving.service import Duration, Service, as_seconds
+from klucb.serving.stats import Stats
 from klucb.serving.stores import Place
 from klucb.serving.sync.folder import JournalPlace
 from klucb.serving.sync.header import Header
@@ -188,7 +189,7 @@ class Experiment(Service, Generic[ItemT]):
         self._worker.catch_up()
         return self._worker.report(control, metric)
 
-    def stats(self) -> ExperimentStats[ItemT]:
+    def stats(self) -> Stats[ItemT]:
         """Running totals of the main metric, with the visitors who are still being followed.
 
         `impressions` counts the calls of `assign`, and `last_shown` is the time of the latest.
@@ -198,7 +199,7 @@ class Experiment(Service, Generic[ItemT]):
         a variant's `contending`. This reads every visitor, which `report` does not.
         """
         self._worker.catch_up()
-        return cast("ExperimentStats[ItemT]", stats(self._worker))
+        return stats(self._worker)
 
     def _warnings(self) -> list[str]:
         visitors = self._worker.visitors

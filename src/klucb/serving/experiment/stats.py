@@ -3,27 +3,17 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from klucb._core import Bounded
 from klucb.empirical.sample import Empirical
 from klucb.inference.native import Tally
 from klucb.inference.verdict import progress
 from klucb.serving.experiment.replica import SLICE, Replica
-from klucb.serving.items import ItemT
 from klucb.serving.stats import Stats
 from klucb.serving.worker.turns import pause
 
 
-class ExperimentStats(Stats[ItemT]):
-    """The columns of a recommender, and three more."""
-
-    visitors: NDArray[np.float64]
-    contending: NDArray[np.bool_]
-    progress: NDArray[np.float64]
-
-
-def stats(replica: Replica) -> ExperimentStats[Any]:
+def stats(replica: Replica) -> Stats[Any]:
     """See `Experiment.stats`."""
     plan, table = replica.plan, replica.visitors
     replica.finish_visitors()
@@ -50,7 +40,7 @@ def stats(replica: Replica) -> ExperimentStats[Any]:
     shares = progress(plan.design, finished, contenders)
     with np.errstate(invalid="ignore"):
         means = high * totals / visitors
-    return {
+    columns = {
         "item": list(plan.design.variants.values()),
         "impressions": (calls + unsent_calls)[order],
         "visitors": visitors[order],
@@ -62,3 +52,4 @@ def stats(replica: Replica) -> ExperimentStats[Any]:
         "contending": np.isin(order, contenders),
         "progress": np.array([shares.get(variant, 1.0) for variant in order]),
     }
+    return Stats(columns)

@@ -5,6 +5,7 @@
 #   number 0           exposure and rewards
 #   numbers 1..RANGES  under Bounded, the count and total of the rewards in one narrow range
 #   number SCORED      of the requests with scores: expected rewards, and rewards
+#   numbers above it   see records.pxd
 #
 # Each segment that has shown the item has such a group of cells. Segment 0 has all traffic.
 
@@ -14,7 +15,8 @@ from libc.math cimport exp2
 from libc.stdint cimport uint8_t, uint64_t
 
 from klucb.serving.ledger cimport slots
-from klucb.serving.ledger.records cimport DELETED, DROPPED, REMOVED, Amount, Record
+from klucb.serving.ledger.ages cimport Ages
+from klucb.serving.ledger.records cimport DELETED, REMOVED, Amount, Record
 from klucb.serving.ledger.slots cimport Slots
 from klucb.serving.worker.native cimport Clock, Lock, Outbox, time_on
 
@@ -31,6 +33,7 @@ cdef struct Cell:
     int next  # of the item's cells, group by group; in a group, 0 and then the highest number
     int previous
     int local
+    int ages  # of its impressions, if any were served
 
 
 # The parts of a cell's amount, for as long as this worker has changes that the store lacks.
@@ -41,6 +44,8 @@ cdef struct Local:
     int statuses  # how many of them give the item a status
     char* tally  # the amount of the cell's record in the outbox, while that has this `turn`
     uint64_t turn
+    double since  # the time of that record's first impression; 0 if it has no time
+    bint has_unseen  # that record has such a field
 
 
 cdef enum Part:
@@ -80,6 +85,7 @@ cdef class Listener:
     cdef int changed(self, const Cell* cell, Amount before) except -1
     cdef int restated(self, Py_ssize_t arm) except -1
     cdef void rescaled(self, double factor) noexcept
+    cdef double expected(self, Py_ssize_t arm, int segment, double score) noexcept
 
 
 @cython.final
@@ -88,8 +94,9 @@ cdef class Ledger:
     cdef Clock clock
     cdef Outbox outbox  # None if there is no store to send changes to
     cdef Listener listener
-    cdef readonly double high  # the top of a Bounded family, or else 0
-    cdef double rate  # half-lives a second
+    cdef double high  # the width of a Bounded family, or else 0
+    cdef bint keeps_squares
+    cdef readonly double rate  # half-lives a second
     cdef double origin
 
     cdef Slots arms  # by `hash_of`. A dict would hold up requests for longer each time it grew
@@ -98,7 +105,8 @@ cdef class Ledger:
     cdef Entry* entries  # by arm
     cdef Cell* cells
     cdef Local* locals
-    cdef Pool arm_pool, cell_pool, local_pool
+    cdef Ages* ages
+    cdef Pool arm_pool, cell_pool, local_pool, age_pool
     cdef dict segments  # their numbers, from 1
     cdef list segment_names  # by number; None for a free one
     cdef list free_segments
@@ -113,10 +121,13 @@ cdef class Ledger:
     cdef int segment_of(self, object name) except -1
     cdef int cell_of(self, Py_ssize_t arm, int segment, int number) except -1
     cdef int add(self, int index, Amount amount, int parts) except -1
+    cdef Ages* ages_of(self, int index) except NULL
     cdef int count(
-        self, Py_ssize_t arm, int segment, int number, Amount amount, int parts
+        self, Py_ssize_t arm, int segment, int number, Amount amount, int parts, double time
     ) except -1
-    cdef int expose(self, Py_ssize_t arm, int segment, double weight, double score) except -1
+    cdef int expose(
+        self, Py_ssize_t arm, int segment, Amount amount, double score, int parts, double time
+    ) except -1
     cdef int credit(
         self, Py_ssize_t arm, int segment, bint scored, double value, double weight, int parts
     ) except -1
@@ -152,19 +163,21 @@ cdef inline Py_ssize_t arm_of(Ledger self, object item) except -2:
 
 cdef inline bint is_eligible(Ledger self, Py_ssize_t arm) noexcept nogil:
     cdef uint8_t status = self.entries[arm].status
-    return status != REMOVED and status != DROPPED and status != DELETED
+    return status != REMOVED and status != DELETED
 
 
 cdef inline int first_cell(Ledger self, Py_ssize_t arm, int segment) noexcept nogil:
     """The start of an item's group in a segment, or NONE."""
     if segment == 0:
         return self.entries[arm].cell
+    if segment > self.n_segments:
+        return NONE
     cdef Py_ssize_t at = slots.find(&self.pairs[segment], arm + 1)
     return NONE if at < 0 else self.pairs[segment].values[at]
 
 
 cdef inline int next_in_group(Ledger self, int index) noexcept nogil:
-    """The cell after this one, or NONE. A group's SCORED cell comes before its ranges."""
+    """The cell after this one, or NONE."""
     index = self.cells[index].next
     return index if index != NONE and self.cells[index].number else NONE
 

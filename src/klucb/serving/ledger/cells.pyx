@@ -11,16 +11,20 @@ from libc.string cimport memcpy, memset
 from klucb._memory cimport extend, release, reserve
 from klucb.serving.items cimport MOST_ITEMS, Key, encode
 from klucb.serving.ledger cimport records
+from klucb.serving.ledger.ages cimport add_age
 from klucb.serving.ledger.ranges cimport range_of
-from klucb.serving.ledger.records cimport SCORED
+from klucb.serving.ledger.records cimport SCORED, SQUARES, AgeShares, plus, times
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void* container)
 
 cdef enum:
     SEGMENTS_A_SWEEP = 64
+    # A tally has one time, so it takes impressions for so many seconds, unless much is waiting.
+    TALLY_SPAN = 60
+    LONG_WAIT = 1 << 18  # bytes
 
-cdef Amount NOTHING = Amount(0, 0)
+cdef Amount NOTHING = Amount(0, 0, 0)
 cdef double FADED = 1e-6  # an amount that has decayed below this is not worth a segment
 
 
@@ -37,6 +41,10 @@ cdef class Listener:
 
     cdef void rescaled(self, double factor) noexcept:
         """The origin has moved, and every amount has been multiplied by the factor."""
+
+    cdef double expected(self, Py_ssize_t arm, int segment, double score) noexcept:
+        """The reward that an item should bring in the first position. A negative score is none."""
+        return 0
 
 
 cdef inline int allot(Pool* pool, void* array, size_t width) except -1:
@@ -60,14 +68,6 @@ cdef void give_up(Pool* pool, void* element, int place) noexcept:
     pool.used -= 1
 
 
-cdef inline Amount plus(Amount a, Amount b) noexcept:
-    return Amount(a.count + b.count, a.total + b.total)
-
-
-cdef inline Amount times(Amount a, double factor) noexcept:
-    return Amount(a.count * factor, a.total * factor)
-
-
 cdef Py_ssize_t size_of(Ledger self, const Cell* cell) except -1:
     cdef Key item
     encode(self.items[cell.arm], &item)
@@ -78,7 +78,7 @@ cdef int new_cell(Ledger self, Py_ssize_t arm, int segment, int number, int afte
     reserve(&self.cells, self.cell_pool.size + 1)
     cdef int index = allot(&self.cell_pool, self.cells, sizeof(Cell))
     cdef int following = NONE if after == NONE else self.cells[after].next
-    self.cells[index] = Cell(NOTHING, <int>arm, segment, number, following, after, NONE)
+    self.cells[index] = Cell(NOTHING, <int>arm, segment, number, following, after, NONE, NONE)
     if after != NONE:
         self.cells[after].next = index
     if following != NONE:
@@ -94,6 +94,7 @@ cdef int free_cell(Ledger self, int index) except -1:
     self.size -= size_of(self, cell)
     if cell.local != NONE:
         free_local(self, cell)
+    free_ages(self, cell)
     if cell.previous != NONE:
         self.cells[cell.previous].next = cell.next
     if cell.next != NONE:
@@ -146,29 +147,56 @@ cdef Local* local_of(Ledger self, Cell* cell) except NULL:
     return &self.locals[cell.local]
 
 
-cdef int tally(Ledger self, int index, Amount amount) except -1:
+cdef int tally(Ledger self, int index, Amount amount, double time) except -1:
     """Add an amount to the cell's record in the outbox. Gives the part that it is then in."""
     cdef Cell* cell = &self.cells[index]
     cdef Local* local = NULL if cell.local == NONE else &self.locals[cell.local]
     cdef Record record
-    cdef Amount before
+    cdef Amount before = NOTHING
+    cdef size_t size
     cdef char* end
-    # A round time takes far less room in a compressed page.
-    cdef double shown = ceil(16 * self.entries[cell.arm].shown) / 16 if cell.number == 0 else 0
-    if local != NULL and local.tally != NULL and local.turn == self.outbox.turn:
-        memcpy(&before, local.tally, sizeof(Amount))
+    cdef double shown = ceil(16 * time) / 16  # a round time takes far less room in a page
+    if local != NULL and can_grow(self, local, amount, time):
+        size = sizeof(Amount) - sizeof(double) * (not local.has_unseen)
+        memcpy(&before, local.tally, size)
         amount = plus(before, amount)
-        memcpy(local.tally, &amount, sizeof(Amount))
-        if cell.number == 0:
-            memcpy(local.tally + sizeof(Amount), &shown, sizeof(double))
+        memcpy(local.tally, &amount, size)
+        if time:
+            memcpy(local.tally + size, &shown, sizeof(double))
         return TALLIED
     owners = self.describe(cell.arm, cell.segment, &record)  # no-cython-lint
     record.tally, record.number, record.amount, record.shown = True, cell.number, amount, shown
     end = self.post(&record)
     local = local_of(self, cell)
-    local.tally = end - sizeof(Amount) - sizeof(double) * (cell.number == 0)
-    local.turn = self.outbox.turn
+    local.tally = end - sizeof(double) * (2 + (amount.unseen != 0) + (time != 0))
+    local.turn, local.since, local.has_unseen = self.outbox.turn, time, amount.unseen != 0
     return PENDING
+
+
+cdef inline bint can_grow(Ledger self, const Local* local, Amount amount, double time) noexcept:
+    return (
+        local.tally != NULL and local.turn == self.outbox.turn
+        and (local.has_unseen or amount.unseen == 0)
+        and ((local.since == 0) == (time == 0) or amount.count == time == 0)
+        and (time < local.since + TALLY_SPAN or self.outbox.size > LONG_WAIT)
+    )
+
+
+cdef void free_ages(Ledger self, Cell* cell) noexcept:
+    if cell.ages != NONE:
+        give_up(&self.age_pool, &self.ages[cell.ages], cell.ages)
+        cell.ages = NONE
+        self.size -= sizeof(AgeShares)
+
+
+cdef inline int add_at(Ledger self, int index, Amount amount, int parts, double time) except -1:
+    """Add an amount to a cell. Impressions of a time add to its ages, when first heard of."""
+    if time and amount.count and not parts & SETTLED:
+        add_age(
+            self.ages_of(index), time, (amount.count - amount.unseen) * scale_to(self, time),
+            self.rate,
+        )
+    return self.add(index, amount, parts)
 
 
 cdef void free_local(Ledger self, Cell* cell) noexcept:
@@ -194,7 +222,8 @@ cdef inline int add_up(Ledger self, Cell* cell, Amount before) except -1:
 
 @cython.final
 cdef class Ledger:
-    def __cinit__(self, Lock lock, Clock clock, Outbox outbox, half_life, double high):
+    def __cinit__(self, Lock lock, Clock clock, Outbox outbox, half_life, high, keeps_squares):
+        self.keeps_squares = keeps_squares
         self.lock, self.clock, self.outbox, self.listener = lock, clock, outbox, Listener()
         self.rate, self.high, self.origin = 1 / half_life if half_life else 0, high, clock.now()
         if outbox is not None:
@@ -202,7 +231,7 @@ cdef class Ledger:
         self.clashes, self.items = {}, []
         PyObject_GC_UnTrack(<void*>self.items)  # it has no cycles, and is slow to look through
         self.segments, self.segment_names, self.free_segments = {}, [None], []
-        self.arm_pool = self.cell_pool = self.local_pool = Pool(0, 0, NONE)
+        self.arm_pool = self.cell_pool = self.local_pool = self.age_pool = Pool(0, 0, NONE)
 
     def __dealloc__(self):
         cdef Py_ssize_t segment
@@ -213,14 +242,10 @@ cdef class Ledger:
         release(self.entries)
         release(self.cells)
         release(self.locals)
+        release(self.ages)
 
     def __len__(self):
         return self.arm_pool.used
-
-    @property
-    def is_steady(self):
-        """Whether nothing decays."""
-        return self.rate == 0
 
     cdef double growth(self, double time) noexcept:
         """The factor for adding an amount of this time. Now and then it moves the origin."""
@@ -257,7 +282,7 @@ cdef class Ledger:
         if slots.find(&self.arms, hash_of(item)) >= 0:
             self.clashes[item] = arm
         else:
-            at = slots.insert(&self.arms, hash_of(item), True)
+            at = slots.insert(&self.arms, hash_of(item))
             self.arms.values[at] = <int>arm
         self.entries[arm].cell = new_cell(self, arm, 0, 0, NONE)
         self.listener.restated(arm)
@@ -299,7 +324,7 @@ cdef class Ledger:
             while next_in_group(self, last) != NONE:
                 last = self.cells[last].next
             index = new_cell(self, arm, segment, 0, last)
-            at = slots.insert(&self.pairs[segment], arm + 1, True)
+            at = slots.insert(&self.pairs[segment], arm + 1)
             self.pairs[segment].values[at] = index
         while self.cells[index].number != number:
             last, index = index, next_in_group(self, index)
@@ -324,40 +349,62 @@ cdef class Ledger:
         if parts & SETTLED and local.records:
             local.records -= 1
             amount = plus(local.pending, times(amount, -1)) if local.records else NOTHING
-            local.pending = Amount(max(amount.count, 0.0), max(amount.total, 0.0))
+            local.pending = Amount(
+                max(amount.count, 0.0), max(amount.total, 0.0), max(amount.unseen, 0.0)
+            )
         return add_up(self, cell, before)
 
+    cdef Ages* ages_of(self, int index) except NULL:
+        """They are made if the cell has none."""
+        cdef Cell* cell = &self.cells[index]
+        if cell.ages == NONE:
+            reserve(&self.ages, self.age_pool.size + 1)
+            cell.ages = allot(&self.age_pool, self.ages, sizeof(Ages))
+            self.size += sizeof(AgeShares)
+        return &self.ages[cell.ages]
+
     cdef int count(
-        self, Py_ssize_t arm, int segment, int number, Amount amount, int parts
+        self, Py_ssize_t arm, int segment, int number, Amount amount, int parts, double time
     ) except -1:
-        """Add an amount to an item's cell in a segment, and to that of all traffic."""
+        """Add an amount to an item's cell in a segment, and to that of all traffic.
+
+        `time` is that of impressions whose rewards may still come, and otherwise 0.
+        """
         cdef int index = self.cell_of(arm, segment, number)
         if self.outbox is None and parts & (UNSENT | PENDING):
             parts = STORED
         elif parts == UNSENT:
-            parts = tally(self, index, amount)
-        self.add(index, amount, parts)
-        return self.add(self.cell_of(arm, 0, number), amount, parts) if segment else 0
+            parts = tally(self, index, amount, time)
+        add_at(self, index, amount, parts, time)
+        return add_at(self, self.cell_of(arm, 0, number), amount, parts, time) if segment else 0
 
-    cdef int expose(self, Py_ssize_t arm, int segment, double weight, double score) except -1:
-        """Count an impression, whose weight is scaled by `growth`. A negative score is none."""
-        self.count(arm, segment, 0, Amount(weight, 0), UNSENT)
+    cdef int expose(
+        self, Py_ssize_t arm, int segment, Amount amount, double score, int parts, double time
+    ) except -1:
+        """Count impressions, scaled by `growth`. A negative score is none."""
+        self.count(arm, segment, 0, amount, parts, time)
         if score >= 0:
-            self.count(arm, segment, SCORED, Amount(weight * score, 0), UNSENT)
+            amount = Amount((amount.count - amount.unseen) * score, 0, 0)
+            self.count(arm, segment, SCORED, amount, parts, time)
         return 0
 
     cdef int credit(
         self, Py_ssize_t arm, int segment, bint scored, double value, double weight, int parts
     ) except -1:
         """Count `weight` rewards of one value, likewise."""
-        cdef Amount amount = Amount(0, weight * value)
+        cdef Amount amount = Amount(0, weight * value, 0)
         cdef int number
         if self.high and value:
             number = range_of(value, self.high)
-            self.count(arm, segment, number, Amount(weight, amount.total), parts)
+            self.count(arm, segment, number, Amount(weight, amount.total, 0), parts, 0)
+        if self.keeps_squares and value:
+            value = min(value, 1e50)  # so that the sum stays within what a record holds
+            amount.count = amount.total * value
+            self.count(arm, segment, SQUARES, amount, parts, 0)
+            amount.count = 0
         if scored:
-            self.count(arm, segment, SCORED, amount, parts)
-        return self.count(arm, segment, 0, amount, parts)
+            self.count(arm, segment, SCORED, amount, parts, 0)
+        return self.count(arm, segment, 0, amount, parts, 0)
 
     cdef int restate(self, Py_ssize_t arm, int status, int parts) except -1:
         """Give an item a status. This worker's word stands until it is back from the store."""
@@ -375,11 +422,11 @@ cdef class Ledger:
         cdef Local* local = NULL if place == NONE else &self.locals[place]
         if parts == UNSENT:
             entry.status, local.statuses = status, local.statuses + 1
-        elif parts & STORED and entry.stored_status != DROPPED:
+        elif parts & STORED:
             entry.stored_status = status
         if parts & SETTLED and local != NULL and local.statuses:
             local.statuses -= 1
-        if local == NULL or not local.statuses or entry.stored_status == DROPPED:
+        if local == NULL or not local.statuses:
             entry.status = entry.stored_status
         return self.listener.restated(arm) if entry.status != before else 0
 
@@ -393,6 +440,7 @@ cdef class Ledger:
             before, index = cell.known, cell.next
             if parts & STORED:
                 cell.known = NOTHING
+                free_ages(self, cell)
             if parts & STORED and cell.local != NONE:
                 self.locals[cell.local].stored = NOTHING
             if parts & PENDING and cell.local != NONE:
@@ -425,7 +473,7 @@ cdef class Ledger:
             cell, index = &self.cells[index], index + 1
             if cell.local != NONE:
                 local = &self.locals[cell.local]
-                local[0] = Local(local.stored, NOTHING, 0, 0, NULL, 0)
+                local[0] = Local(local.stored, NOTHING, 0, 0, NULL, 0, 0, False)
                 add_up(self, cell, cell.known)
                 self.entries[cell.arm].stored_status = self.entries[cell.arm].status
         return 0

@@ -5,10 +5,13 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
+from klucb._core import Family
 from klucb.serving.items import Item, Segment
 from klucb.serving.ledger.cells import Ledger
 from klucb.serving.worker.native import Clock, Outbox, Worker
 
+COUNTS: tuple[str, ...]
+MOST_SPENT: int
 MOST_WAITING: int
 ROW: np.dtype[np.void]
 
@@ -19,6 +22,10 @@ class Notices: ...
 class Spent:
     def runs(self) -> Iterator[bytes]: ...
 
+@final
+class Calibration:
+    def __new__(cls, outbox: Outbox | None) -> Calibration: ...
+
 @disjoint_base
 class LedgerWorker(Worker):
     def __init__(
@@ -26,15 +33,21 @@ class LedgerWorker(Worker):
         clock: Clock,
         window: float,
         shared: bool,
+        family: Family,
         half_life: float | None,
-        high: float,
-        highest: float,
+        count: str,
+        weights: tuple[float, ...] | None,
     ) -> None: ...
+    @property
+    def family(self) -> Family: ...
+    @property
+    def reward_window(self) -> float: ...
     @property
     def ledger(self) -> Ledger: ...
     @property
     def unsegmented(self) -> int: ...
     def reward(self, token: str, value: float) -> bool: ...
+    def seen(self, token: str) -> bool: ...
     def expect(self, items: list[Item]) -> None: ...
     def announce(self, items: list[Item]) -> None: ...
     def restate(self, items: list[Item], remove: bool) -> None: ...
@@ -45,7 +58,7 @@ class LedgerWorker(Worker):
         items: list[Item],
         rewards: NDArray[np.float64],
         impressions: NDArray[np.float64],
-        segment: Segment,
+        segments: list[Segment],
         draft: Ledger | None = None,
     ) -> None: ...
     def check_room(self, segments: Iterable[Segment]) -> None: ...
@@ -56,4 +69,3 @@ def standings(
 def spread_rewards(
     ledger: Ledger, item: Item, segment: Segment
 ) -> tuple[list[float], list[float]]: ...
-def is_dropped(ledger: Ledger, item: Item) -> bool: ...

@@ -9,7 +9,8 @@ from klucb.serving.ledger.cells cimport (
     scale_to,
 )
 from klucb.serving.ledger.records cimport (
-    DELETED, DROPPED, REMOVED, RESET, RESTORED, SCORED, UNSTATED, Amount, Record,
+    DELETED, RANGES, REMOVED, RESET, RESTORED, SCORED, SERVED, SQUARES, UNSTATED, Amount, Record,
+    times,
 )
 
 cdef enum:
@@ -17,7 +18,11 @@ cdef enum:
 
 include "notices.pxi"
 include "spent.pxi"
+include "expiry.pxi"
+include "calibration.pxi"
 include "replica.pxi"
 include "snapshot.pxi"
-include "events.pxi"
+include "worker.pxi"
+include "claims.pxi"
+include "warm_start.pxi"
 include "standings.pxi"

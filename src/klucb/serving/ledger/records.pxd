@@ -4,10 +4,14 @@ from libc.stdint cimport uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from klucb.serving.items cimport Key
+from klucb.serving.ledger.ages cimport STAGES
+from klucb.serving.ledger.traffic cimport Traffic, is_possible
 
 cdef enum:
     RANGES = 610  # cells 1 to RANGES hold the amounts of a bounded family
     SCORED = 611  # this cell holds expected rewards, and the rewards that came of them
+    SQUARES = 612  # under Poisson, the sum of the rewards' squares, and that of the same rewards
+    SERVED = 613  # where only a reward counts an impression: those served, and their scores
 
 cdef enum:
     # The first byte says which fields follow. Its top bit tells a record from any other body.
@@ -22,9 +26,16 @@ cdef enum:
     # The second holds the status, and these.
     STATUS = 7
     IS_NEW = 8
-    IS_LASTING = 16
     IS_TALLY = 32
     IS_REBORN = 64
+    HAS_MORE = 128
+    # The third, if there is more.
+    HAS_UNSEEN = 1
+    HAS_SLOT = 2
+    HAS_SCORE = 4
+    HAS_AGES = 8
+    HAS_TRAFFIC = 16
+    IS_SEEN = 32
     # A key starts with its size.
     IS_INTEGER = 0x8000
 
@@ -32,13 +43,19 @@ cdef enum:
 cdef struct Amount:
     double count
     double total
+    double unseen  # the part of the count that, by learnt position weights, nobody looked at
+
+
+# How old the impressions of a cell in a snapshot are.
+cdef packed struct AgeShares:
+    double stamp
+    uint16_t[STAGES] shares  # each sum of `Ages`, in 65,535ths of the count
 
 
 cdef enum Status:
     UNSTATED = 0
     REMOVED = 1
     RESTORED = 2
-    DROPPED = 3  # for good
     DELETED = 4
     RESET = 5
 
@@ -55,11 +72,23 @@ cdef struct Record:
     bint reborn  # its maker knew of a deletion of the item at the time `life`
     # A tally's amount grows in place until it is sent. A segment's counts in all traffic too.
     bint tally
-    # A claim is a reward that counts only if its token is unspent.
+    # A claim counts once for each token and kind. Its amount is an impression, a reward or both.
     bint claim
-    bint lasting
+    bint seen  # the kind; otherwise it is a reward
     double time
     uint64_t serial
+    uint16_t slot  # in a token: 1 more than the position, if that matters
+    double score  # of an impression that has yet to be counted
+    const AgeShares* ages
+    const Traffic* traffic  # in a record of no item
+
+
+cdef inline Amount plus(Amount a, Amount b) noexcept:
+    return Amount(a.count + b.count, a.total + b.total, a.unseen + b.unseen)
+
+
+cdef inline Amount times(Amount a, double factor) noexcept:
+    return Amount(a.count * factor, a.total * factor, a.unseen * factor)
 
 
 cdef inline Record blank() noexcept:
@@ -69,7 +98,7 @@ cdef inline Record blank() noexcept:
 
 
 cdef inline Py_ssize_t most_bytes(const Record* record) noexcept:
-    return 64 + record.item.size + record.segment.size
+    return 128 + record.item.size + record.segment.size + (sizeof(Traffic) if record.traffic else 0)
 
 
 cdef inline char* put(char* out, const void* field, size_t size) noexcept:
@@ -83,19 +112,24 @@ cdef inline char* put_key(char* out, Key key) noexcept:
 
 
 cdef inline char* write(char* out, const Record* record) noexcept:
-    """Gives the end of what it wrote. A field that is zero is left out, unless it may grow."""
+    """Gives the end of what it wrote. A field that is zero is left out, but for a tally's amount."""
     cdef uint8_t fields = (
         IS_RECORD | HAS_EPOCH * (record.epoch != 0) | HAS_LIFE * (record.life != 0)
         | HAS_SEGMENT * (record.segment.data != NULL) | HAS_NUMBER * (record.number != 0)
         | HAS_AMOUNT * (record.tally or record.amount.count != 0 or record.amount.total != 0)
-        | HAS_SHOWN * (record.shown != 0 or (record.tally and record.number == 0))
-        | HAS_CLAIM * record.claim
+        | HAS_SHOWN * (record.shown != 0) | HAS_CLAIM * record.claim
     )
-    out[0], out[1] = <char>fields, (
-        record.status | IS_NEW * record.new | IS_LASTING * record.lasting
-        | IS_TALLY * record.tally | IS_REBORN * record.reborn
+    cdef uint8_t more = (
+        HAS_UNSEEN * (record.amount.unseen != 0) | HAS_SLOT * (record.slot != 0)
+        | HAS_SCORE * (record.score != 0) | HAS_AGES * (record.ages != NULL)
+        | HAS_TRAFFIC * (record.traffic != NULL) | IS_SEEN * record.seen
     )
-    out = put_key(out + 2, record.item)
+    out[0], out[2] = <char>fields, <char>more
+    out[1] = <char>(
+        record.status | IS_NEW * record.new | IS_TALLY * record.tally | IS_REBORN * record.reborn
+        | HAS_MORE * (more != 0)
+    )
+    out = put_key(out + 2 + (more != 0), record.item)
     if fields & HAS_SEGMENT:
         out = put_key(out, record.segment)
     if fields & HAS_LIFE:
@@ -106,10 +140,20 @@ cdef inline char* write(char* out, const Record* record) noexcept:
         out = put(out, &record.number, 2)
     if fields & HAS_AMOUNT:
         out = put(out, &record.amount, 16)
+    if more & HAS_UNSEEN:
+        out = put(out, &record.amount.unseen, 8)
     if fields & HAS_SHOWN:
         out = put(out, &record.shown, 8)
     if fields & HAS_CLAIM:
         out = put(put(out, &record.time, 8), &record.serial, 8)
+    if more & HAS_SLOT:
+        out = put(out, &record.slot, 2)
+    if more & HAS_SCORE:
+        out = put(out, &record.score, 8)
+    if more & HAS_AGES:
+        out = put(out, record.ages, sizeof(AgeShares))
+    if more & HAS_TRAFFIC:
+        out = put(out, record.traffic, sizeof(Traffic))
     return out
 
 
@@ -135,11 +179,15 @@ cdef inline bint is_amount(double number) noexcept:
 cdef inline const char* read(const char* data, const char* end, Record* record) except NULL:
     """Gives the end of what it read."""
     cdef uint8_t[2] head
+    cdef uint8_t more = 0
     record[0] = blank()
-    data = get_key(get(data, end, head, 2), end, &record.item)
+    data = get(data, end, head, 2)
+    if head[1] & HAS_MORE:
+        data = get(data, end, &more, 1)
+    data = get_key(data, end, &record.item)
     record.status, record.new = head[1] & STATUS, head[1] & IS_NEW != 0
     record.tally, record.reborn = head[1] & IS_TALLY != 0, head[1] & IS_REBORN != 0
-    record.claim, record.lasting = head[0] & HAS_CLAIM != 0, head[1] & IS_LASTING != 0
+    record.claim, record.seen = head[0] & HAS_CLAIM != 0, more & IS_SEEN != 0
     if head[0] & HAS_SEGMENT:
         data = get_key(data, end, &record.segment)
     if head[0] & HAS_LIFE:
@@ -150,15 +198,27 @@ cdef inline const char* read(const char* data, const char* end, Record* record) 
         data = get(data, end, &record.number, 2)
     if head[0] & HAS_AMOUNT:
         data = get(data, end, &record.amount, 16)
+    if more & HAS_UNSEEN:
+        data = get(data, end, &record.amount.unseen, 8)
     if head[0] & HAS_SHOWN:
         data = get(data, end, &record.shown, 8)
     if record.claim:
         data = get(get(data, end, &record.time, 8), end, &record.serial, 8)
+    if more & HAS_SLOT:
+        data = get(data, end, &record.slot, 2)
+    if more & HAS_SCORE:
+        data = get(data, end, &record.score, 8)
+    if more & HAS_AGES:
+        record.ages, data = <const AgeShares*>data, get(data, end, NULL, sizeof(AgeShares))
+    if more & HAS_TRAFFIC:
+        record.traffic, data = <const Traffic*>data, get(data, end, NULL, sizeof(Traffic))
     if not (
         is_amount(record.amount.count) and is_amount(record.amount.total)
+        and is_amount(record.amount.unseen) and is_amount(record.score)
         and is_amount(record.epoch) and is_amount(record.shown) and is_amount(record.time)
-        and is_amount(record.life) and record.number <= SCORED and record.status <= RESET
-        and head[0] & IS_RECORD
+        and is_amount(record.life) and record.number <= SERVED and record.status <= RESET
+        and head[0] & IS_RECORD and (record.ages == NULL or is_amount(record.ages.stamp))
+        and (record.traffic == NULL or is_possible(record.traffic))
     ):
         raise ValueError("a record holds an impossible number")
     return data

@@ -5,10 +5,6 @@
 
 from klucb.serving.items cimport Key
 
-cdef enum:
-    LEAST_GRACE = 60  # seconds for which a claim can be on its way after its window
-    LAPSE = 7 * 24 * 3600  # seconds until a window that no worker declares is given up
-
 
 cdef int apply_records(LedgerWorker self, bytes body, double time, int parts) except -1:
     """Count records, whose amounts are as of this time, as STORED, or as SETTLED, or both."""
@@ -19,7 +15,10 @@ cdef int apply_records(LedgerWorker self, bytes body, double time, int parts) ex
     cdef double weight = self.ledger.growth(min(time, now(self.ledger)))
     while at < end:
         at = records.read(at, end, &record)
-        apply_record(self, &record, weight, parts)
+        if record.traffic != NULL:
+            self.calibration.take_in(record.traffic, parts)
+        else:
+            apply_record(self, &record, weight, parts)
     return 0
 
 
@@ -35,7 +34,9 @@ cdef int apply_record(LedgerWorker self, const Record* record, double weight, in
         delete_item(self, item, record.life, True)
         arm = arm_of(ledger, item)
     if record.claim and parts & STORED:
-        if not self.spent.add(record.time, record.serial, record.lasting):
+        if parts & SETTLED:
+            self.accepted.discard(record.time, key_of(record))
+        if not self.spent.add(record.time, key_of(record)):
             parts &= ~STORED
     cdef bint counts = is_alive(self, record, item, arm)
     if not counts:
@@ -52,17 +53,18 @@ cdef int apply_record(LedgerWorker self, const Record* record, double weight, in
     counts = counts and record.epoch == entry.epoch
     if record.claim:
         return credit_claim(ledger, arm, record, counts, parts)
-    cdef Amount amount = Amount(0, 0)
-    if counts:
-        amount = Amount(weight * record.amount.count, weight * record.amount.total)
+    cdef Amount amount = times(record.amount, weight if counts else 0)
     cdef int segment = segment_of(ledger, record.segment)
     if record.tally:
-        return ledger.count(arm, segment, record.number, amount, parts)
+        return ledger.count(arm, segment, record.number, amount, parts, record.shown)
     if record.status:
         ledger.restate(arm, record.status, parts)
     else:
         parts &= ~SETTLED  # one that only names its item was never pending
-    return ledger.add(ledger.cell_of(arm, segment, record.number), amount, parts)
+    cdef int index = ledger.cell_of(arm, segment, record.number)
+    if record.ages != NULL and amount.count:
+        load_ages(ledger, index, record.ages, amount.count)
+    return ledger.add(index, amount, parts)
 
 
 cdef bint is_alive(LedgerWorker self, const Record* record, item, Py_ssize_t arm) except -1:
@@ -80,13 +82,31 @@ cdef inline int segment_of(Ledger ledger, Key key) except -1:
     return 0 if key.data == NULL else ledger.segment_of(decode(key))
 
 
+cdef inline uint64_t key_of(const Record* claim) noexcept:
+    """What a claim spends. A token has one for each kind."""
+    return ~claim.serial if claim.seen else claim.serial
+
+
 cdef int credit_claim(
     Ledger ledger, Py_ssize_t arm, const Record* claim, bint counts, int parts
 ) except -1:
-    """Count a claim's reward, which decays from the time of its impression."""
+    """Count a claim's impression and its reward, which decay from the time that it was served."""
     cdef int segment = segment_of(ledger, claim.segment)
     cdef double weight = ledger.growth(min(claim.time, now(ledger))) if counts else 0
-    return ledger.credit(arm, segment, claim.number == SCORED, claim.amount.total, weight, parts)
+    cdef bint scored = claim.number == SCORED
+    cdef Amount shown = Amount(weight * claim.amount.count, 0, weight * claim.amount.unseen)
+    cdef double time = stamp_of(claim.time) if claim.seen else 0
+    if claim.amount.count:
+        ledger.entries[arm].shown = max(ledger.entries[arm].shown, time)
+        ledger.expose(arm, segment, shown, claim.score if scored else -1, parts, time)
+    if claim.seen:
+        return 0
+    return ledger.credit(arm, segment, scored, claim.amount.total, weight, parts)
+
+
+cdef inline double stamp_of(double time) noexcept:
+    """A user's clock may start at 0, which in a ledger stands for no time."""
+    return max(time, 1e-9)
 
 
 cdef Py_ssize_t new_arm(LedgerWorker self, item) except -1:
@@ -139,16 +159,3 @@ cdef inline int advance(Ledger ledger, Py_ssize_t arm, double epoch) except -1:
         return 0
     ledger.entries[arm].epoch = epoch
     return ledger.clear(arm, STORED | PENDING)
-
-
-cdef int expire(LedgerWorker self, double time, double window) except -1:
-    """Forget the tokens that had expired at the sweep before.
-
-    After an outage, the claims that waited for the store thus have the grace to arrive in.
-    """
-    if window >= self.longest_window or time > self.declared + LAPSE:
-        self.longest_window, self.declared = window, time
-    if time >= self.swept + max(self.longest_window / 4, LEAST_GRACE):
-        self.spent.forget(self.swept - self.longest_window)
-        self.swept = time
-    return 0

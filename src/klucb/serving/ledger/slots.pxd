@@ -1,4 +1,4 @@
-# A hash table of non-zero 64-bit keys, with linear probing: a set, or a map to integers.
+# A hash table of non-zero 64-bit keys, with linear probing, that maps them to integers.
 
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport calloc, free
@@ -6,7 +6,7 @@ from libc.stdlib cimport calloc, free
 
 cdef struct Slots:
     uint64_t* keys  # 0 marks an empty slot
-    int* values  # NULL in a set
+    int* values
     Py_ssize_t size
     Py_ssize_t capacity  # 0 or a power of two
 
@@ -34,29 +34,30 @@ cdef inline Py_ssize_t find(const Slots* slots, uint64_t key) noexcept nogil:
     return at if slots.keys[at] else -1
 
 
-cdef inline int enlarge(Slots* slots, bint is_map) except -1:
+cdef inline int enlarge(Slots* slots) except -1:
     cdef Slots larger = Slots(NULL, NULL, slots.size, max(2 * slots.capacity, 2))
     cdef Py_ssize_t old, new
-    larger.keys = <uint64_t*>calloc(larger.capacity, sizeof(uint64_t) + is_map * sizeof(int))
+    larger.keys = <uint64_t*>calloc(larger.capacity, sizeof(uint64_t) + sizeof(int))
     if larger.keys == NULL:
         raise MemoryError
-    if is_map:
-        larger.values = <int*>(larger.keys + larger.capacity)
+    larger.values = <int*>(larger.keys + larger.capacity)
     for old in range(slots.capacity):
         if slots.keys[old]:
             new = probe(&larger, slots.keys[old])
-            larger.keys[new] = slots.keys[old]
-            if is_map:
-                larger.values[new] = slots.values[old]
+            larger.keys[new], larger.values[new] = slots.keys[old], slots.values[old]
     free(slots.keys)
     slots[0] = larger
     return 0
 
 
-cdef inline Py_ssize_t insert(Slots* slots, uint64_t key, bint is_map) except -1:
+cdef inline bint is_full(const Slots* slots) noexcept nogil:
+    return 4 * (slots.size + 1) > 3 * slots.capacity
+
+
+cdef inline Py_ssize_t insert(Slots* slots, uint64_t key) except -1:
     """The slot of a key, which is added if it is new."""
-    if 4 * (slots.size + 1) > 3 * slots.capacity:
-        enlarge(slots, is_map)
+    if is_full(slots):
+        enlarge(slots)
     cdef Py_ssize_t at = probe(slots, key)
     slots.size += slots.keys[at] == 0
     slots.keys[at] = key
@@ -64,7 +65,7 @@ cdef inline Py_ssize_t insert(Slots* slots, uint64_t key, bint is_map) except -1
 
 
 cdef inline void remove(Slots* slots, uint64_t key) noexcept nogil:
-    """Take a key out of a map, and move up those that had to pass it."""
+    """Take a key out, and move up those that had to pass it."""
     cdef Py_ssize_t mask = slots.capacity - 1, gap = probe(slots, key)
     cdef Py_ssize_t at = (gap + 1) & mask
     while slots.keys[at]:

@@ -1,16 +1,19 @@
 # Writes what a ledger has from the store as the bodies of a snapshot, and loads those again.
 
+from klucb.serving.ledger.ages cimport Ages, merge_ages
 from klucb.serving.ledger.cells cimport Cell, stored
+from klucb.serving.ledger.records cimport AgeShares
 
 import struct
 
 cdef enum:
     # The first byte of a body that holds no records.
-    SPENT_TOKENS = 1
+    SPENT_WORDS = 1
     HORIZONS = 2
+    SPENT_TOKENS = 3
     BODY_BYTES = 1 << 16  # take well under a millisecond to make or to apply
 
-cdef object FIVE_TIMES = struct.Struct("<x5d")
+cdef object EIGHT_NUMBERS = struct.Struct("<8d")  # layout 2 has the first five
 
 
 @cython.final
@@ -33,9 +36,16 @@ cdef class Body:
 
 
 def _bodies(LedgerWorker self):
-    yield bytes([HORIZONS]) + FIVE_TIMES.pack(
-        self.longest_window, self.declared, self.swept, self.spent.horizon, self.deletions.horizon
-    )[1:], 0
+    cdef Expiry expiry = self.expiry
+    cdef Record record = records.blank()
+    cdef Body body = Body()
+    yield bytes([HORIZONS]) + EIGHT_NUMBERS.pack(
+        expiry.longest, expiry.declared, expiry.swept, self.spent.horizon, self.deletions.horizon,
+        expiry.flexible, expiry.cutoff, expiry.remembered,
+    ), 0
+    record.traffic = &self.calibration.stored
+    body.add(&record)
+    yield body.take(), 0
     yield from _notice_bodies(self, self.deletions, DELETED)
     yield from _notice_bodies(self, self.resets, RESET)
     yield from _cell_bodies(self.ledger)
@@ -48,10 +58,13 @@ cdef int apply_body(LedgerWorker self, bytes body, double time, int parts) excep
         return apply_records(self, body, time, parts)
     if body[0] == SPENT_TOKENS:
         return self.spent.load(<const char*>body + 1, len(body) - 1)
+    if body[0] == SPENT_WORDS:
+        return self.spent.load_words(<const char*>body + 1, len(body) - 1)
     if self.loading:
-        self.longest_window, self.declared, self.swept, self.spent.horizon, horizon = (
-            FIVE_TIMES.unpack(body)
+        longest, declared, swept, self.spent.horizon, horizon, flexible, cutoff, remembered = (
+            EIGHT_NUMBERS.unpack(body[1:].ljust(EIGHT_NUMBERS.size, b"\0"))
         )
+        self.expiry = Expiry(longest, declared, swept, flexible, cutoff, remembered)
         self.deletions.horizon = max(self.deletions.horizon, horizon)
     return 0
 
@@ -101,20 +114,45 @@ cdef bint write_cell(Ledger ledger, int index, Body body, double scale) except -
     cdef const Entry* entry = &ledger.entries[cell.arm]
     cdef Amount amount = stored(ledger, index)
     cdef Record record
+    cdef AgeShares ages
     if index != entry.cell and amount.count == amount.total == 0:
         return False
     owners = ledger.describe(cell.arm, cell.segment, &record)  # no-cython-lint
     record.new, record.reborn, record.number = True, False, cell.number
-    record.amount = Amount(scale * amount.count, scale * amount.total)
+    record.amount = times(amount, scale)
+    if cell.ages != NONE and amount.count > 0:
+        ages, record.ages = age_shares(ledger, cell), &ages
     if index == entry.cell:
         record.status, record.shown = entry.stored_status, entry.shown
     return body.add(&record)
+
+
+cdef AgeShares age_shares(Ledger ledger, const Cell* cell) noexcept:
+    cdef const Ages* ages = &ledger.ages[cell.ages]
+    cdef double count = max(cell.known.count * scale_to(ledger, ages.stamp), 1e-300)
+    cdef AgeShares result
+    cdef int stage
+    result.stamp = ages.stamp
+    for stage in range(STAGES):
+        result.shares[stage] = <int>rint(65535 * min((ages.sums[stage] + ages.fresh) / count, 1.0))
+    return result
+
+
+cdef int load_ages(Ledger ledger, int index, const AgeShares* stored, double count) except -1:
+    cdef Ages ages
+    cdef int stage
+    ages.stamp, ages.fresh, count = stored.stamp, 0, count * scale_to(ledger, stored.stamp)
+    for stage in range(STAGES):
+        ages.sums[stage] = <float>min(count * stored.shares[stage] / 65535, 1e30)
+    merge_ages(ledger.ages_of(index), &ages, ledger.rate)
+    return 0
 
 
 cdef int doubt(LedgerWorker self) except -1:
     """Before a snapshot: each item's stored amounts stand only until a record names it."""
     cdef Py_ssize_t arm
     self.loading, self.spent = True, Spent()
+    memset(&self.calibration.stored, 0, sizeof(Traffic))
     self.deletions.recent.clear()
     self.resets.recent.clear()
     for arm in range(self.ledger.arm_pool.size):
@@ -127,7 +165,9 @@ def _delete_doubted(LedgerWorker self):
     """After it: the items that no record has named are gone. Yields now and then."""
     cdef Ledger ledger = self.ledger
     cdef Py_ssize_t start, arm
-    self.loading = False
+    with ledger.lock:
+        self.loading = False
+        self.calibration.follow_store()
     for start in range(0, ledger.arm_pool.size, ARMS_AT_ONCE):
         with ledger.lock:
             for arm in range(start, min(start + ARMS_AT_ONCE, ledger.arm_pool.size)):

@@ -12,11 +12,16 @@ import numpy as np
 
 cnp.import_array()
 
-ROW = np.dtype([(name, float) for name in ("impressions", "rewards", "last_shown", "scored")])
+ROW = np.dtype(
+    [(name, float) for name in ("impressions", "rewards", "last_shown", "scored", "size", "arm")]
+)
 
 
 def standings(Ledger ledger, segment):
-    """Yields lists of the items that are not removed, each with an array of their ROWs."""
+    """Yields lists of the items that are not removed, each with an array of their ROWs.
+
+    `size` is that of an item's rewards, weighted by size, where their squares are kept.
+    """
     cdef Py_ssize_t start, arm
     cdef Amount amount
     cdef double* row
@@ -35,9 +40,11 @@ def standings(Ledger ledger, segment):
                     amount = amount_in(ledger, first_cell(ledger, arm, number), scale)
                     row[0], row[1] = amount.count, amount.total
                     row[3] = find_cell(ledger, arm, number, SCORED) != NONE
-                row[2] = ledger.entries[arm].shown or NAN
+                    amount = amount_in(ledger, find_cell(ledger, arm, number, SQUARES), 1)
+                    row[4] = amount.count / amount.total if amount.total > 0 else 0
+                row[2], row[5] = ledger.entries[arm].shown or NAN, arm
                 items.append(ledger.items[arm])
-                row += 4
+                row += 6
         yield items, rows[:len(items)]
 
 
@@ -57,14 +64,9 @@ def spread_rewards(Ledger ledger, item, segment):
             index = first_cell(ledger, arm_of(ledger, item), ledger.segments.get(segment, 0))
         while index != NONE:
             amount = amount_in(ledger, index, scale)
-            if 0 < ledger.cells[index].number < SCORED and amount.count > 0:
+            if 0 < ledger.cells[index].number <= RANGES and amount.count > 0:
                 ends = spread(amount, ledger.cells[index].number, ledger.high)
                 values += [ends.low, ends.high]
                 weights += [ends.low_count, ends.high_count]
             index = next_in_group(ledger, index)
     return values, weights
-
-
-def is_dropped(Ledger ledger, item):
-    with ledger.lock:
-        return ledger.entries[arm_of(ledger, item)].status == DROPPED

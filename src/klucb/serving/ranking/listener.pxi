@@ -1,58 +1,169 @@
-# Passing the ledger's changes on to the policy's ranker.
+# Passing on to the policy's ranker what changes the columns: events, a new fit, and time.
+
+cdef enum:
+    LEAST_MATURING = 64  # impressions, before all the items are read again
 
 
 @cython.final
+@cython.internal
 cdef class Ranking(Listener):
     """It listens to a ledger that has no items yet."""
 
-    def __cinit__(self, Ledger ledger not None, template):
-        self.ledger = ledger
-        self.shown, self.scored = LedgerColumns(ledger, 0), LedgerColumns(ledger, SCORED)
+    cdef Ledger ledger
+    cdef Calibration calibration
+    cdef Pending pending
+    cdef LedgerColumns shown, scored
+    cdef Ranker ranker
+    cdef char* eligible  # by arm, as the ranker was last told
+    cdef double reread, matured  # when the ranker last read all, and what had matured by then
+
+    def __cinit__(self, LedgerWorker worker not None, template):
+        self.ledger, self.calibration = worker.ledger, worker.calibration
+        self.pending, self.reread = Pending(worker), now(self.ledger)
+        self.pending.follow_fit()
+        self.shown = LedgerColumns(self.pending, 0)
+        self.scored = LedgerColumns(self.pending, SCORED)
         self.ranker = agent_of(template).ranker(self.shown, self.scored)
-        ledger.listener = self
+        self.pending.spreads = not self.ranker.draws
+        self.ledger.listener = self
 
     def __dealloc__(self):
         release(self.eligible)
 
     cdef int changed(self, const Cell* cell, Amount before) except -1:
-        cdef double added = cell.known.count - before.count
-        if cell.number == SCORED:
-            return self.ranker.changed(cell.arm, cell.segment, True, 0)
-        if cell.number:  # a range of values, which only the sample of all traffic has
-            return 0 if cell.segment else self.ranker.changed(cell.arm, 0, False, 0)
+        cdef double added = exposure_of(cell.known) - exposure_of(before)
         if self.eligible[cell.arm]:
-            add_exposure(self, cell.segment, added)
-        return self.ranker.changed(cell.arm, cell.segment, False, fabs(added) * self.shown.scale())
+            add_to_sums(self, cell, added, cell.known.total - before.total)
+        return tell_ranker(self, cell, added)
 
     cdef int restated(self, Py_ssize_t arm) except -1:
         cdef bint eligible = is_eligible(self.ledger, arm)
-        cdef int index = self.ledger.entries[arm].cell
+        cdef int index = self.ledger.entries[arm].cell, sign = 1 if eligible else -1
         cdef const Cell* cell
         extend(&self.eligible, arm + 1)
         if eligible != self.eligible[arm]:
             self.eligible[arm] = eligible
             while index != NONE:
                 cell = &self.ledger.cells[index]
-                if cell.number == 0:
-                    add_exposure(self, cell.segment, cell.known.count * (1 if eligible else -1))
+                add_to_sums(self, cell, sign * exposure_of(cell.known), sign * cell.known.total)
                 index = cell.next
         return self.ranker.restate(arm, eligible)
 
     cdef void rescaled(self, double factor) noexcept:
-        cdef Py_ssize_t segment
-        for segment in range(length(self.shown.exposures)):
-            self.shown.exposures[segment] *= factor
+        cdef LedgerColumns columns
+        for columns in self.shown, self.scored:
+            multiply(columns.exposures, factor)
+            multiply(columns.served, factor)
+            columns.rewards *= factor
+        multiply(self.pending.held, factor)
         self.ranker.rescale(factor)
 
+    cdef double expected(self, Py_ssize_t arm, int segment, double score) noexcept:
+        cdef double mean
+        if score < 0:
+            mean = self.shown.mean(arm, segment)
+        else:
+            mean = score * self.scored.mean(arm, segment)
+        return mean if mean < 1e100 else 0
 
-cdef inline int add_exposure(Ranking self, int segment, double added) except -1:
-    extend(&self.shown.exposures, segment + 1)
-    cdef double* exposure = &self.shown.exposures[segment]
-    cdef double before = exposure[0]
-    cdef Py_ssize_t arm
-    exposure[0] = max(before + added, 0.0)
-    if segment == 0 and before > 1e9 * (exposure[0] + 1 / self.shown.scale()):
-        exposure[0] = 0  # the subtraction has cancelled too many digits
-        for arm in range(length(self.eligible)):
-            exposure[0] += self.shown.read(arm, 0).count if self.eligible[arm] else 0
+    cdef inline void review(self, double time) noexcept:
+        """Bring the columns up to this time."""
+        cdef double hope
+        if self.pending.counting == WHEN_REWARDED:
+            hope = HOPE / max(scale_to(self.ledger, time), 1e-300)
+            self.pending.answered = min(
+                (self.shown.exposures[0] + hope) / (self.shown.served[0] + hope), 1.0
+            )
+        if self.calibration.changed or time >= self.calibration.time + 1:
+            refit(self, time)
+
+    cdef int hold(self, Py_ssize_t arm, int segment, int number, double amount) except -1:
+        """Keep an impression open, in a segment and in all traffic, until `let_go`."""
+        cdef int index = self.ledger.cell_of(arm, segment, number)
+        self.pending.hold(index, amount)
+        if self.pending.counting == WHEN_SEEN:  # the ledger has yet to hear of it
+            add_to_sums(self, &self.ledger.cells[index], amount, 0)
+            tell_ranker(self, &self.ledger.cells[index], amount)
+        return self.hold(arm, 0, number, amount) if segment else 0
+
+    cdef int let_go(self) except -1:
+        cdef Pending pending = self.pending
+        cdef const Cell* cell
+        cdef double amount
+        cdef int index
+        while pending.n_holders:
+            pending.n_holders -= 1
+            index = pending.holders[pending.n_holders]
+            cell, amount = &self.ledger.cells[index], pending.held[index]
+            pending.held[index] = 0
+            if cell.arm != NONE:
+                if pending.counting == WHEN_SEEN:
+                    add_to_sums(self, cell, -amount, 0)
+                tell_ranker(self, cell, amount)
+        return 0
+
+
+cdef void refit(Ranking self, double time) noexcept:
+    cdef bint matured_before = self.pending.matures
+    self.calibration.refit(time)
+    self.pending.follow_fit()
+    if self.ledger.keeps_squares:
+        self.shown.dispersion = self.scored.dispersion = self.calibration.dispersion
+    if not (self.pending.matures or matured_before):
+        return
+    # A row is read afresh whenever its item is shown, and until then only looks a little too good.
+    # So all are read again no more often than the impressions that have matured can pay for.
+    cdef double matured = self.calibration.known.impressions - self.pending.open_among(
+        &self.calibration.known.ages, 0
+    )
+    if time >= self.reread + max(self.pending.wait / 16, 1.0) and (
+        fabs(matured - self.matured) >= max(self.ledger.arm_pool.used, <Py_ssize_t>LEAST_MATURING)
+    ):
+        self.reread, self.matured = time, matured
+        self.ranker.expire()
+
+
+cdef inline int tell_ranker(Ranking self, const Cell* cell, double added) except -1:
+    if cell.number == SCORED:
+        return self.ranker.changed(cell.arm, cell.segment, True, 0)
+    if cell.number == 0 or cell.number == SERVED:
+        added = fabs(added) * scale_to(self.ledger, self.ledger.clock.latest)
+        return self.ranker.changed(cell.arm, cell.segment, False, added)
+    if cell.number <= RANGES and cell.segment == 0:  # only the sample of all traffic has ranges
+        return self.ranker.changed(cell.arm, 0, False, 0)
     return 0
+
+
+cdef inline int add_to_sums(Ranking self, const Cell* cell, double count, double total) except -1:
+    cdef LedgerColumns columns = self.scored if cell.number == SCORED else self.shown
+    if cell.number == SERVED:
+        extend(&columns.served, cell.segment + 1)
+        columns.served[cell.segment] = max(columns.served[cell.segment] + count, 0.0)
+    if cell.number != columns.number:
+        return 0
+    extend(&columns.exposures, cell.segment + 1)
+    cdef double before = columns.exposures[cell.segment]
+    columns.exposures[cell.segment] = max(before + count, 0.0)
+    if cell.segment == 0:
+        columns.rewards = max(columns.rewards + total, 0.0)
+        if count < 0 and before > 1e9 * (columns.exposures[0] + 1 / columns.scale()):
+            add_up_again(self, columns)
+    return 0
+
+
+cdef void add_up_again(Ranking self, LedgerColumns columns) noexcept:
+    """A subtraction has cancelled too many digits."""
+    cdef Py_ssize_t arm
+    cdef Row row
+    columns.exposures[0] = columns.rewards = 0
+    for arm in range(length(self.eligible)):
+        if self.eligible[arm]:
+            row = columns.read(arm, 0)
+            columns.exposures[0] += row.count + row.pending
+            columns.rewards += row.total
+
+
+cdef void multiply(double* amounts, double factor) noexcept:
+    cdef Py_ssize_t i
+    for i in range(length(amounts)):
+        amounts[i] *= factor

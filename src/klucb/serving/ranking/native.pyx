@@ -1,15 +1,36 @@
-"""The ledger as the columns that a policy's rule reads. Nothing here validates or locks."""
+"""A recommender's worker: it shows its ledger to a rule as columns, and serves the choices."""
 
 cimport cython
-from libc.math cimport fabs
+cimport numpy as cnp
+from libc.math cimport NAN, exp, fabs
 
-from klucb._input.native cimport TINY_INPUT
-from klucb._memory cimport extend, length, release
-from klucb.arms.native cimport NO_ROW, Model, Row
-from klucb.policies.agent cimport agent_of
-from klucb.serving.ledger.cells cimport NONE, Cell, is_eligible, scale_to
-from klucb.serving.ledger.records cimport SCORED, Amount
+from klucb._input.native cimport (
+    TINY_INPUT, as_count, as_list, doubles, integers, is_number, line_up, new_vector,
+)
+from klucb._memory cimport extend, length, release, reserve
+from klucb.arms.native cimport NO_ROW, Columns, Model, Row
+from klucb.formulas.variates cimport Stream
+from klucb.policies.agent cimport Ranker, Request, Slate, agent_of
+from klucb.serving.items cimport MOST_ITEMS, as_segment
+from klucb.serving.ledger.ages cimport STAGES, Ages, read_ages, time_constant
+from klucb.serving.ledger.cells cimport (
+    NONE, Cell, Ledger, Listener, arm_of, is_eligible, now, scale_to,
+)
+from klucb.serving.ledger.native cimport (
+    WHEN_REWARDED, WHEN_SEEN, WHEN_SERVED, Calibration, Counting, LedgerWorker,
+)
+from klucb.serving.ledger.records cimport RANGES, SCORED, SERVED, Amount
 from klucb.serving.ledger.totals cimport MOST_ATOMS, atoms_of, find_cell
+from klucb.serving.tokens cimport Impression
 
+import numpy as np
+
+from klucb.serving import items
+
+cnp.import_array()
+
+include "pending.pxi"
 include "columns.pxi"
 include "listener.pxi"
+include "requests.pxi"
+include "worker.pxi"

@@ -11,7 +11,7 @@ LAYOUT = 3
 OLD_DATA = -1  # in place of a snapshot: what an earlier layout holds, which nothing changes now
 
 # What a setting is in a store that does not mention it, if not None.
-DEFAULTS = {"kind": "recommender"}
+DEFAULTS = {"kind": "recommender", "count": "served"}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,22 +2,29 @@
 
 from klucb._input.native cimport as_number
 from klucb.serving.ledger.cells cimport MOST_SEGMENTS
-from klucb.serving.tokens cimport Claim
-from klucb.serving.worker.native cimport (
-    ACCEPTED, EXPIRED, FORGED, GONE, REPEATED, Clock, Outbox, Outcome,
-)
+from klucb.serving.worker.native cimport Clock
+
+from klucb._core import Bounded
+from klucb.families import Poisson
 
 # The bytes of an outbox that has waited so long that further rewards wait without their tokens.
 MOST_WAITING = 1 << 25
+COUNTS = "served", "seen", "rewarded"  # in the order of `Counting`
 
 
 cdef class LedgerWorker(Worker):
-    """`high` is the top of a Bounded family, or else 0."""
+    """An infinite `window` shortens by itself, to keep the spent tokens few."""
 
-    def __init__(self, Clock clock, window, bint shared, half_life, high, highest):
+    def __init__(self, Clock clock, window, bint shared, family, half_life, count, weights):
         Worker.__init__(self, clock, window, shared)
-        self.ledger = Ledger(self.lock, clock, self.outbox, half_life, high)
-        self.highest, self.accepted, self.spent = highest, Spent(), Spent()
+        width = family.high - family.low if isinstance(family, Bounded) else 0
+        self.ledger = Ledger(
+            self.lock, clock, self.outbox, half_life, width, isinstance(family, Poisson)
+        )
+        self.lowest, self.highest = family.low, min(family.high, 1e100)
+        self.family, self.position_weights = family, weights
+        self.counting = COUNTS.index(count)
+        self.calibration, self.accepted, self.spent = Calibration(self.outbox), Spent(), Spent()
         self.deletions, self.resets = Notices(), Notices()
 
     def apply(self, bytes body, double time, bint counts, bint own):
@@ -25,6 +32,8 @@ cdef class LedgerWorker(Worker):
 
     def written(self, double time, double window):
         expire(self, time, window)
+        if self.ledger.local_pool.used == 0 and not self.loading:
+            self.calibration.follow_store()
 
     def check(self, bytes body):
         cdef const char* at = body
@@ -39,12 +48,19 @@ cdef class LedgerWorker(Worker):
 
     @property
     def wants_longer_memory(self):
-        return self.window > self.longest_window
+        if self.window == INFINITY:
+            return not is_flexible(&self.expiry)
+        return self.window > self.expiry.longest
+
+    @property
+    def reward_window(self):
+        """The age up to which a token is accepted now."""
+        return window_at(self, self.clock.now())
 
     @property
     def size(self):
         notices = len(self.deletions.recent) + len(self.resets.recent)
-        return self.ledger.size + 8 * self.spent.size + 32 * notices
+        return self.ledger.size + sizeof(SpentToken) * self.spent.size + 32 * notices
 
     def begin_load(self):
         doubt(self)
@@ -53,7 +69,8 @@ cdef class LedgerWorker(Worker):
         return _delete_doubted(self)
 
     cdef int drop_unsent(self) except -1:
-        self.ledger.outbox, self.unsegmented = self.outbox, 0
+        self.ledger.outbox = self.calibration.outbox = self.outbox
+        self.unsegmented = 0
         return self.ledger.drop_local()
 
     cdef void clock_moved(self, double seconds) noexcept:
@@ -62,10 +79,6 @@ cdef class LedgerWorker(Worker):
             self.outbox.stamp(self.ledger.origin)
             for block in self.outbox.blocks:
                 block.time += seconds
-
-    cdef int rewarded(self, Py_ssize_t arm, double value) except -1:
-        """A reward has been accepted here."""
-        return 0
 
     cdef Py_ssize_t enrol(self, object item) except -1:
         """The item's arm. A new item is added, here and in the store."""
@@ -84,37 +97,55 @@ cdef class LedgerWorker(Worker):
         self.unsegmented += 1
         return 0
 
-    cdef Impression show(
-        self, Py_ssize_t arm, double time, double weight, int segment, double score
-    ):
-        """Count an impression, at position 0 and with no propensity. A negative score is none."""
+    cdef int slot_of(self, Py_ssize_t position, Py_ssize_t size) noexcept:
+        """1 more than a position in a slate of this size; or 0, where it plays no part."""
+        if self.position_weights is None and (size == 1 or self.counting == WHEN_REWARDED):
+            return 0
+        return <int>position + 1
+
+    cdef Amount weigh(self, int slot) noexcept:
+        """What an impression adds to its cell."""
+        if slot == 0:
+            return Amount(1, 0, 0)
+        if self.position_weights is None:
+            return Amount(1, 0, 1 - self.calibration.weights[min(slot, <int>POSITIONS) - 1])
+        return Amount(self.position_weights[min(slot, len(self.position_weights)) - 1], 0, 0)
+
+    cdef Impression show(self, Py_ssize_t arm, double time, int slot, int segment, double score):
+        """Serve an impression, at position 0 and with no propensity. A negative score is none."""
         cdef Ledger ledger = self.ledger
         cdef Record record
-        ledger.entries[arm].shown = time
-        ledger.expose(arm, segment, weight * ledger.growth(time), score)
-        note_changes(self, 1)
+        cdef Amount amount
+        if self.counting != WHEN_SEEN:
+            amount = self.weigh(slot)
+            calibrate_impression(self, arm, segment, score, slot, amount, time)
+            amount, ledger.entries[arm].shown = times(amount, ledger.growth(time)), stamp_of(time)
+            if self.counting == WHEN_SERVED:
+                ledger.expose(arm, segment, amount, score, UNSENT, stamp_of(time))
+            else:
+                amount.total = amount.count * max(score, 0.0)
+                ledger.count(arm, segment, SERVED, amount, UNSENT, stamp_of(time))
+            note_changes(self, 1)
         owners = ledger.describe(arm, segment, &record)  # no-cython-lint
         record.number = SCORED * (score >= 0)
+        if self.position_weights is None or self.counting == WHEN_SEEN:
+            record.slot = min(slot, 65535)
+        if self.counting != WHEN_SERVED:
+            record.score = max(score, 0.0)
         cdef Impression shown = self.issue(ledger.items[arm], time, records.most_bytes(&record))
         shown.size = records.write(shown.payload, &record) - shown.payload
         return shown
 
     def reward(self, token, value):
-        cdef Claim claim
-        cdef Record record
-        cdef Outcome outcome = FORGED
-        cdef double amount = as_number(value, "value", 0, self.highest)
-        owner = self.read_claim(token, &claim)
-        self.enter()
-        try:
-            if owner is not None:
-                records.read(claim.payload, claim.payload + claim.size, &record)
-                record.claim, record.time, record.serial = True, claim.time, claim.serial
-                record.amount.total = amount
-                outcome = accept(self, &record)
-        finally:
-            self.leave()
-        return self.conclude(outcome)
+        value = as_number(value, "value", self.lowest, self.highest) - self.lowest
+        return self.conclude(redeem(self, token, False, value))
+
+    def seen(self, token):
+        if self.counting != WHEN_SEEN:
+            raise ValueError(
+                f'seen needs count="seen", but this recommender has count="{COUNTS[self.counting]}"'
+            )
+        return redeem(self, token, True, 0) == ACCEPTED
 
     # The changes below take a slice of checked items, short enough not to hold up a request.
 
@@ -159,21 +190,14 @@ cdef class LedgerWorker(Worker):
 
     def draft(self, Outbox outbox):
         """A ledger whose changes go to this outbox, and count here only when they come back."""
-        return Ledger(self.lock, self.clock, outbox, None, self.ledger.high)
+        cdef Ledger ledger = self.ledger
+        return Ledger(self.lock, self.clock, outbox, None, ledger.high, ledger.keeps_squares)
 
-    def learn(self, list items, rewards, impressions, segment, Ledger draft=None):
+    def learn(self, list items, rewards, impressions, list segments, Ledger draft=None):
         """Add a log's rows to the ledger, or to a draft."""
-        cdef const double[:] totals = rewards, counts = impressions
-        cdef Ledger ledger = self.ledger if draft is None else draft
-        cdef Py_ssize_t i, arm
         self.enter()
         try:
-            for i in range(len(items)):
-                if counts[i] == totals[i] == 0:
-                    continue
-                arm = self.enrol(items[i]) if draft is None else draft_arm(self, draft, items[i])
-                add_row(ledger, arm, ledger.segment_of(segment), counts[i], totals[i])
-                note_changes(self, draft is None)
+            add_rows(self, items, rewards, impressions, segments, draft)
         finally:
             self.leave()
 
@@ -195,6 +219,15 @@ cdef inline void note_changes(LedgerWorker self, Py_ssize_t changes) noexcept:
         self.outbox.changes += changes
 
 
+cdef inline int calibrate_impression(
+    LedgerWorker self, Py_ssize_t arm, int segment, double score, int slot, Amount amount,
+    double time,
+) except -1:
+    slot *= self.position_weights is None
+    cdef double mean = self.ledger.listener.expected(arm, segment, score) if slot else 0
+    return self.calibration.count_impression(time, amount.count - amount.unseen, slot, mean)
+
+
 cdef int announce(LedgerWorker self, Py_ssize_t arm) except -1:
     cdef Record record
     if self.outbox is not None:
@@ -202,64 +235,6 @@ cdef int announce(LedgerWorker self, Py_ssize_t arm) except -1:
         self.ledger.post(&record)
         self.outbox.changes += 1
     return 0
-
-
-cdef Outcome accept(LedgerWorker self, Record* claim) except *:
-    cdef Ledger ledger = self.ledger
-    cdef double time = now(ledger)
-    # Before its horizon, the store could no longer tell a repeat.
-    if claim.time < max(time - self.window, self.spent.horizon, self.earliest):
-        return EXPIRED
-    if self.accepted.holds(claim.time, claim.serial, claim.lasting) or self.spent.holds(
-        claim.time, claim.serial, claim.lasting
-    ):
-        return REPEATED
-
-    item = decode(claim.item)
-    cdef Py_ssize_t arm = arm_of(ledger, item)
-    if is_gone(self, claim, item, arm):
-        return GONE
-    if claim.reborn and (arm == NONE or ledger.entries[arm].life < claim.life):
-        # The token is the first news of the deletion.
-        delete_item(self, item, claim.life, self.outbox is None)
-        arm = arm_of(ledger, item)
-    if arm == NONE:  # word of it has yet to come
-        arm = new_arm(self, item)
-        ledger.entries[arm].life, ledger.entries[arm].reborn = claim.life, claim.reborn
-        announce(self, arm)
-    # A token of a later life counts once this worker has read the store's word of that.
-    cdef bint counts = claim.life <= ledger.entries[arm].life
-    if counts:
-        advance(ledger, arm, claim.epoch)
-        claim.new = claim.new or ledger.entries[arm].standing == UNCONFIRMED
-
-    cdef int parts = PENDING
-    if self.outbox is not None:
-        if counts and not claim.lasting and self.outbox.size > MOST_WAITING:
-            parts = UNSENT
-        else:
-            ledger.post(claim)
-        self.outbox.changes += 1
-    self.accepted.forget(time - self.window)
-    self.accepted.add(claim.time, claim.serial, claim.lasting)
-    credit_claim(ledger, arm, claim, counts, parts)
-    self.rewarded(arm, claim.amount.total)
-    return ACCEPTED
-
-
-cdef bint is_gone(LedgerWorker self, const Record* claim, item, Py_ssize_t arm) except -1:
-    """Whether the token's item is removed, or has been reset or deleted since it was shown."""
-    cdef const Entry* entry = NULL if arm == NONE else &self.ledger.entries[arm]
-    cdef double life = self.deletions.latest(item) if arm == NONE else entry.life
-    cdef bint is_known = arm != NONE and claim.life <= life
-    if claim.epoch < (entry.epoch if is_known else self.resets.time_of(item)):
-        return True
-    # Workers that add an item at the same time can give it different lives.
-    if claim.life < life and (
-        not claim.new or claim.life < self.deletions.time_of(item) or claim.time < life
-    ):
-        return True
-    return is_known and entry.status == REMOVED
 
 
 cdef int forget(LedgerWorker self, item, bint delete) except -1:
@@ -276,25 +251,3 @@ cdef int forget(LedgerWorker self, item, bint delete) except -1:
     if delete:
         return delete_item(self, item, notice.epoch, self.outbox is None)
     return reset_item(self, item, notice.epoch, self.outbox is None)
-
-
-cdef Py_ssize_t draft_arm(LedgerWorker self, Ledger draft, item) except -1:
-    """The item's arm in the draft, where it has the life and the epoch that it has here."""
-    cdef Py_ssize_t arm = arm_of(draft, item), own = arm_of(self.ledger, item)
-    if arm == NONE:
-        arm = draft.enrol(item)
-        if own == NONE:
-            begin_life(self, item, &draft.entries[arm])
-        else:
-            draft.entries[arm].life = self.ledger.entries[own].life
-            draft.entries[arm].epoch = self.ledger.entries[own].epoch
-    return arm
-
-
-cdef int add_row(Ledger ledger, Py_ssize_t arm, int segment, double count, double total) except -1:
-    cdef double growth = ledger.growth(now(ledger))
-    ledger.expose(arm, segment, growth * count, -1)
-    if ledger.high and (count != 1 or total > ledger.high):
-        # Of all the distributions with this mean, the one on the two ends has the widest bounds.
-        return ledger.credit(arm, segment, False, ledger.high, growth * total / ledger.high, UNSENT)
-    return ledger.credit(arm, segment, False, total, growth, UNSENT)

@@ -1,0 +1,105 @@
+# The impressions whose outcome is open. They narrow an item's bound, and leave its mean alone.
+
+cdef enum:
+    AN_HOUR = 6  # the stage of `Ages` with that time constant
+    HOPE = 100  # answers that are imagined at first, so that requests in flight spread
+
+cdef double LEAST_MATURED = 1.0 / 32  # or an early reward would stand for any number
+
+
+@cython.final
+@cython.internal
+cdef class Pending:
+    cdef Ledger ledger
+    cdef Calibration calibration
+    cdef Counting counting
+    cdef bint matures  # time changes what is open
+    cdef double[STAGES] open  # what each sum of `Ages` counts for
+    cdef double wait  # the seconds for which an outcome typically stays open
+    cdef double answered  # under WHEN_REWARDED, the share of the impressions that get a reward
+
+    # A batch holds its impressions open to its end, whatever the delays.
+    cdef int batches  # under way
+    cdef double* held  # by cell
+    cdef int* holders  # the cells that have any
+    cdef Py_ssize_t n_holders
+    cdef bint spreads  # the rule needs to see them, in order to spread a batch
+
+    def __cinit__(self, LedgerWorker worker):
+        self.ledger, self.calibration = worker.ledger, worker.calibration
+        self.counting, self.answered = worker.counting, 1
+
+    def __dealloc__(self):
+        release(self.held)
+        release(self.holders)
+
+    cdef void follow_fit(self) noexcept:
+        cdef int stage, last = AN_HOUR
+        self.wait = self.calibration.delay
+        for stage in range(STAGES):
+            self.open[stage] = self.calibration.open[stage] * (self.counting != WHEN_REWARDED)
+        if self.counting == WHEN_REWARDED:
+            # Answers are awaited by their number. Time only ends the wait for those that are lost.
+            while last + 1 < STAGES and time_constant(last) < 4 * self.wait:
+                last += 1
+            self.open[last], self.wait = 2, time_constant(last)
+        self.matures = self.wait > 0
+
+    cdef inline double open_among(self, const Ages* ages, double rate) noexcept nogil:
+        cdef double[STAGES] sums
+        cdef double impressions = 0
+        cdef int stage
+        read_ages(ages, self.calibration.time, rate, sums)
+        for stage in range(STAGES):
+            impressions += self.open[stage] * sums[stage]
+        return impressions
+
+    cdef inline double open_in(self, const Cell* cell) noexcept nogil:
+        """In the ledger's units."""
+        if cell.ages == NONE or not self.matures:
+            return 0
+        return self.open_among(&self.ledger.ages[cell.ages], self.ledger.rate) / max(
+            scale_to(self.ledger, self.calibration.time), 1e-300
+        )
+
+    cdef inline void split(self, Row* row, int number) noexcept nogil:
+        """Move what is open out of a row's count, and into its pending pulls."""
+        cdef double held = 0
+        if self.counting == WHEN_REWARDED:
+            row.pending = self.awaited(row.arm, row.segment, number)
+        elif row.number == NO_ROW:
+            return
+        else:
+            row.pending = max(self.open_in(&self.ledger.cells[row.number]), 0.0)
+            if row.number < length(self.held):
+                held = self.held[row.number]
+            if self.counting == WHEN_SERVED:  # they are in the count already
+                row.count = max(row.count - held, 0.0)
+                row.pending = max(row.pending - held * (1 - self.calibration.shares[0]), 0.0)
+            row.pending = min(row.pending, row.count * (1 - LEAST_MATURED))
+            row.count -= row.pending
+            row.pending += held * self.spreads
+        # With no count at all it would look unplayed, and be chosen again and again.
+        row.count = max(row.count, 1e-6 * (row.pending + held))
+
+    cdef double awaited(self, Py_ssize_t arm, int segment, int number) noexcept nogil:
+        """The answers that an item lacks, for the impressions that it has had."""
+        cdef int index = find_cell(self.ledger, arm, segment, SERVED)
+        if index == NONE:
+            return 0
+        cdef const Cell* served = &self.ledger.cells[index]
+        cdef double answers = self.ledger.cells[find_cell(self.ledger, arm, segment, 0)].known.count
+        cdef double lacking = self.answered * served.known.count - answers
+        lacking = min(lacking, self.open_in(served))
+        if lacking <= 0:
+            return 0
+        return lacking * (served.known.total / served.known.count) if number else lacking
+
+    cdef int hold(self, int index, double amount) except -1:
+        extend(&self.held, index + 1)
+        if amount and not self.held[index]:
+            reserve(&self.holders, self.n_holders + 1)
+            self.holders[self.n_holders] = index
+            self.n_holders += 1
+        self.held[index] += amount
+        return 0

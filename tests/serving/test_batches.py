@@ -1,0 +1,86 @@
+"""`recommend_many`: slates with no feedback between them."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from traffic import stored, table
+
+from klucb import IMED, KLUCB, MED, NPTS, PooledKLUCB, Prior, Recommender, Thompson
+
+KINDS = [KLUCB, IMED, MED, Thompson, NPTS, PooledKLUCB]
+
+
+def shares(slates, items):
+    counts = Counter(slate[0].item for slate in slates)
+    return np.array([counts[item] for item in items]) / len(slates)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("count", ["served", "seen", "rewarded"])
+@pytest.mark.parametrize("options", [{}, {"segment": "s"}, {"half_life": 1e6}], ids=repr)
+def test_a_mailing_goes_to_the_winner_of_its_pilot(kind, count, options):
+    segment = options.get("segment")
+    recommender = Recommender((), kind(rng=0), count=count, half_life=options.get("half_life"))
+    recommender.learn(range(3), [30, 12, 6], [300] * 3, segment=segment)
+    assert shares(recommender.recommend_many(3000, segment=segment), range(3))[0] > 0.9
+    expected = 900 + 3000 * (count == "served")
+    assert recommender.stats(segment)["impressions"].sum() == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("count", ["served", "seen", "rewarded"])
+@pytest.mark.parametrize("scores", [None, [0.1] * 4])
+def test_from_cold_it_is_spread(kind, count, scores):
+    recommender = Recommender((), kind(rng=0), count=count)
+    slates = recommender.recommend_many(2000, 1, range(4), scores=scores)
+    assert shares(slates, range(4)) == pytest.approx([0.25] * 4, abs=0.05)
+
+
+def test_thompson_sampling_draws_every_slate_from_one_posterior():
+    rng, recommender = (
+        np.random.default_rng(0),
+        Recommender((), Thompson(prior=Prior(0.5, 2), rng=0)),
+    )
+    recommender.learn(range(3), [3, 2, 0], [20, 20, 5])
+    draws = rng.beta([4, 3, 1], [18, 19, 6], (200_000, 3))
+    expected = np.bincount(draws.argmax(axis=1)) / len(draws)
+    assert shares(recommender.recommend_many(20_000), range(3)) == pytest.approx(
+        expected, abs=0.012
+    )
+
+
+def test_its_slates_are_those_of_recommend_and_afterwards_count_like_them(tmp_path):
+    with Recommender(range(9), KLUCB(rng=0), store=tmp_path / "db") as recommender:
+        slates = recommender.recommend_many(500, 3, range(5), values=[1, 1, 1, 0, 0], segment=1)
+        assert {frozenset(shown.item for shown in slate) for slate in slates} == {
+            frozenset({0, 1, 2})
+        }
+        assert [shown.position for shown in slates[-1]] == [0, 1, 2]
+        assert all(recommender.reward(shown.token) for slate in slates[:100] for shown in slate)
+        assert recommender.stats()["estimate"][:3] == pytest.approx([0.2] * 3, rel=0.01)
+        assert recommender.recommend_many(0) == []
+        assert recommender.recommend_many(2, 1, []) == [[], []]
+        with pytest.raises(ValueError, match="n must"):
+            recommender.recommend_many(-1)
+    assert stored(tmp_path / "db", segment=1) == {
+        n: (500, 100) if n < 3 else (0, 0) for n in range(9)
+    }
+
+
+def test_batches_beside_requests_and_deletions():
+    recommender = Recommender(range(20))
+
+    def work(job):
+        if job % 2:
+            return len(recommender.recommend_many(10_000, 2, range(10, 30), segment=job))
+        for _ in range(200):
+            recommender.recommend(1, range(10))
+            recommender.delete_items([29])
+        return 0
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(work, range(4))) == 20_000
+    assert sum(table(recommender)[item][0] for item in range(10)) == 400
+    assert np.isfinite(recommender.stats()["index"]).all()
