@@ -57,10 +57,11 @@ cdef class Rows:
         """Have this many rows, whose columns are yet to be written."""
         reserve(&self.arms, n)
         reserve(&self.places, n)
-        reserve(&self.counts, 6 * n)
+        reserve(&self.counts, 7 * n)
         self.totals, self.pending = self.counts + n, self.counts + 2 * n
         self.values, self.scratch = self.counts + 3 * n, self.counts + 4 * n
-        self.n, self.valued = n, False
+        self.n = self.room = n
+        self.valued = False
         return 0
 
     cdef void read(self, Columns columns, double scale, double per_reward) noexcept nogil:
@@ -80,35 +81,37 @@ cdef class Rows:
         cdef double* counts = self.counts
         cdef double* totals = self.totals
         cdef const double* pending = self.pending
-        cdef Pulls added
+        cdef Pulls added = Pulls(held.mean, held.weight)
         cdef Py_ssize_t i
         for i in range(self.n):
-            added = prior_for(&held, counts[i] + pending[i], totals[i] + pending[i] * held.low)
+            if held.patience:
+                added = prior_for(&held, counts[i] + pending[i], totals[i] + pending[i] * held.low)
             counts[i] += added.weight
             totals[i] += added.weight * added.mean
 
     cdef int size_model(self, Model model) except -1 nogil:
         """Give a model an unplayed arm for each row."""
         model.reserve(self.n)
-        drop_arms(model.table)
+        start_over(model.table, 0)
         add_arms(model.table, self.n)
         return 0
 
     cdef int write(self, Model model) except -1 nogil:
         """Make the rows the arms of a model. Pending pulls add to a count, and leave its mean."""
-        self.size_model(model)
         cdef Table* table = model.table
         cdef double low = table.low, high = table.high, count, mean
         cdef Py_ssize_t i, played = 0
+        if model.by_mean:
+            model.reserve(self.n)
+            start_over(table, self.n)
+        else:
+            self.size_model(model)
         for i in range(self.n):
-            if self.counts[i] < TINY_INPUT:
-                continue
-            count, mean = self.counts[i] + self.pending[i], self.totals[i] / self.counts[i]
-            mean = clamp(mean, low, high)
+            count = self.counts[i] + self.pending[i] if self.counts[i] >= TINY_INPUT else 0
+            mean = clamp(self.totals[i] / self.counts[i], low, high)
             if model.by_mean:
-                table.arms[i].count, table.arms[i].total = count, count * mean
-                table.arms[i].mean = mean
-                played += 1
+                table.arms[i] = Arm(count, count * mean, mean if count else INFINITY, 0, 0)
+                played += count > 0
             else:
                 model.assign(i, count, count * mean)
         table.n_unplayed -= played

@@ -182,13 +182,14 @@ cdef class Columns:
 @cython.final
 cdef class Rows:
     cdef Py_ssize_t n
+    cdef Py_ssize_t room  # from one column to the next
     cdef int* arms
     cdef Py_ssize_t* places  # among the candidates
     cdef double* counts  # these three are as in a `Row`
     cdef double* totals
     cdef double* pending
     cdef double* values  # what each mean is multiplied by, in (0, 1], if `valued`
-    cdef double* scratch  # two more columns
+    cdef double* scratch  # three more columns
     cdef bint valued
     cdef double t, n_arms
 

@@ -24,7 +24,7 @@ from klucb.arms.priors.histogram cimport (
 )
 from klucb.arms.table cimport (
     BLOCK, CHANGED, MOST_PULLS, VIRTUAL, Arm, PriorState, Table, add_arms, assign, clear_touched,
-    count_of, drop_arms, is_enabled, prune_roster, release_arms, reserve_arms, set_arm, tally,
+    count_of, is_enabled, prune_roster, release_arms, reserve_arms, set_arm, start_over, tally,
     total_of, touch,
 )
 from klucb.arms.tails cimport NORMAL, ODDS, RATE, SCALE, Density, density

@@ -166,11 +166,13 @@ cdef inline void release_arms(Table* table) noexcept nogil:
     release(table.roster)
 
 
-cdef inline void drop_arms(Table* table) noexcept nogil:
-    """Have no arms, but keep the room for them."""
-    table.n_arms = table.n_enabled = table.n_available = table.n_unplayed = 0
-    table.n_listed = table.n_touched = 0
-    table.all_touched = True
+cdef inline void start_over(Table* table, Py_ssize_t n_arms) noexcept nogil:
+    """Have this many enabled arms, which count as unplayed. The caller writes their entries."""
+    cdef int arm
+    table.n_arms = table.n_enabled = table.n_available = table.n_unplayed = table.n_listed = n_arms
+    table.n_touched, table.all_touched = 0, True
+    for arm in range(<int>n_arms):
+        table.roster[arm] = arm
 
 
 cdef inline void add_arms(Table* table, Py_ssize_t n_arms) noexcept nogil:

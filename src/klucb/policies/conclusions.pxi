@@ -21,8 +21,10 @@ cdef class Comparison:
 
     cdef inline Contestant arm(self, Py_ssize_t arm) noexcept nogil:
         cdef const Table* table = self.model.table
-        cdef const Support* sample = self.model.sample(arm)
-        return Contestant(count_of(table, arm), table.arms[arm].mean, sample)
+        cdef Contestant found = Contestant(count_of(table, arm), table.arms[arm].mean, NULL)
+        if self.test.mixture == NULL:
+            found.sample = self.model.sample(arm)
+        return found
 
     cdef Interval interval(self, Py_ssize_t arm, double log_inverse_alpha) except *:
         cdef Family family = self.model.family

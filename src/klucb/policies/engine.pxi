@@ -10,29 +10,39 @@ cdef class Engine:
     cdef Smoother smoother
     cdef Chooser all  # on every arm
     cdef Chooser some  # on the rows, or None until there are any
+    cdef dict idle  # other such choosers, by their family
     cdef Rows rows
     cdef bint pooled
 
     def __cinit__(self, Model model not None, Smoother smoother, type kind, dict settings):
         cdef Rule rule = kind(model, **settings)
         self.smoother, self.all, self.pooled = smoother, Chooser(rule, rule.search()), rule.pooled
+        self.idle = {}
         if rule.pooled:
             smoother.fit = Fit(model.family, wary=True)
-            self.open_rows()
+            self.open_rows(model.family)
 
     cdef void draw_from(self, Stream* stream) noexcept:
         self.all.stream = stream
         if self.some is not None:
             self.some.stream = stream
 
-    cdef int open_rows(self) except -1:
-        """Start afresh with the rows, which gives back the memory of earlier ones."""
-        cdef Model model = new_model(self.all.rule.model.family)
-        model.has_prior = self.all.rule.model.has_prior
-        cdef Rule rule = type(self.all.rule)(model, **self.all.rule.settings())
-        scans = rule.is_index and rule.absolute  # rows last too short a time to repay more
-        self.some, self.rows = Chooser(rule, None if scans else rule.search()), Rows()
+    cdef int open_rows(self, Family family) except -1:
+        """Make `some` one for this family."""
+        if self.some is None:
+            self.rows = Rows()
+        else:
+            self.idle[self.some.rule.model.family] = self.some
+        self.some = self.idle.pop(family, None) or chooser_for_rows(self.all.rule, family)
         self.some.stream = self.all.stream
+        return 0
+
+    cdef int shrink_rows(self, Py_ssize_t n) except -1:
+        """Start afresh if there have been far more rows, which would slow a search over them."""
+        cdef Family family = self.some.rule.model.family
+        if length(self.some.listed) > 1024 + 16 * n:
+            self.some = None
+            self.open_rows(family)
         return 0
 
     cdef inline bint pools(self, Py_ssize_t n) noexcept nogil:
@@ -109,3 +119,11 @@ cdef class Engine:
             return self.all.report(n, forced)
         self.take_listed(n)
         return self.some.report(n, NOBODY)
+
+
+cdef Chooser chooser_for_rows(Rule template, Family family):
+    cdef Model model = new_model(family)
+    model.has_prior = template.model.has_prior
+    cdef Rule rule = type(template)(model, **template.settings())
+    scans = rule.is_index and rule.absolute  # rows last too short a time to repay more
+    return Chooser(rule, None if scans else rule.search())

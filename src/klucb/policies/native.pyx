@@ -24,7 +24,7 @@ from klucb.arms.priors.guard cimport Pulls, is_spared, least_spared_total, prior
 from klucb.arms.table cimport (
     BLOCK, CHANGED, MASKED, MOST_ARMS, MOVED, OUTDATED, VIRTUAL, Arm, PriorState, Table, add_arms,
     assign, best_mean, clear_touched, count_of, enable, is_available, is_enabled, list_available,
-    list_distinct, only_changed, set_flag, take_only_change,
+    list_distinct, only_changed, set_flag, take_only_change, touch,
 )
 from klucb.arms.tails cimport (
     NORMAL, Density, Point, Tangent, is_bell_shaped, mass_beyond, place_below_mode, point, tangent,
@@ -50,7 +50,7 @@ from klucb.policies.agent cimport Agent, HasAgent, Ranker, Request, Slate, new_s
 import numpy as np
 
 from klucb.arms.prior import Prior
-from klucb.families import Bernoulli
+from klucb.families import Bernoulli, Poisson
 from klucb.policies import saving, subclasses
 
 cnp.import_array()

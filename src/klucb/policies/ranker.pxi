@@ -26,6 +26,7 @@ cdef class ColumnRanker(Ranker):
     cdef double pulls  # t - 1
     cdef bint still  # the rule's indices stand still
     cdef bint keeps_warm  # the next request is likely to use the search
+    cdef double top_score  # among the rows
     cdef double worth  # what a mean of 1, times a value of 1, in the rows is to the request
 
     def __cinit__(self, Player template, Columns shown not None, Columns scored not None):
@@ -40,7 +41,7 @@ cdef class ColumnRanker(Ranker):
         self.smoother = Smoother(shown, model, prior, False)
         self.engine = Engine(model, self.smoother, type(template.rule), template.rule.settings())
         self.engine.draw_from(&self.stream)
-        self.engine.open_rows()
+        self.engine.open_rows(family)
         self.engine.all.grow(0)
         self.sweeps, self.keeps_warm = [self.smoother], True
         self.knows_propensities = self.engine.all.search.knows_propensities

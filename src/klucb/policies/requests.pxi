@@ -1,5 +1,7 @@
 # The steps of one request to a `ColumnRanker`: from its candidates to the rows that the rule sees.
 
+cdef object POISSON = Poisson()
+
 
 cdef inline bint begin_request(ColumnRanker self, const Request* request) except -1:
     """Do a slice of any fit that is due. Tells whether the request has columns of its own."""
@@ -43,9 +45,14 @@ cdef Py_ssize_t list_shortlist(ColumnRanker self, int segment, Py_ssize_t k) exc
     return self.engine.all.list(arms, n)
 
 
-cdef inline double worth_of(const Request* request, Py_ssize_t place) noexcept:
-    cdef double score = 1 if request.scores == NULL else request.scores[place]
-    return score if request.values == NULL else score * request.values[place]
+cdef inline Family family_of_rows(ColumnRanker self, const Request* request):
+    """A bound can take any: corrections are counts, and a segment has shares of `high`."""
+    cdef Rule rule = self.engine.all.rule
+    if rule.bounds_mean and request.scores != NULL:
+        return POISSON
+    if rule.bounds_mean and request.segment and not rule.model.by_mean:
+        return BERNOULLI
+    return rule.model.family
 
 
 cdef bint take_rows(
@@ -55,12 +62,14 @@ cdef bint take_rows(
 
     Tells whether there are any.
     """
-    if length(self.engine.some.listed) > 1024 + 16 * n:
-        self.engine.open_rows()
+    cdef Family family = family_of_rows(self, request)
+    if family is not self.engine.some.rule.model.family:
+        self.engine.open_rows(family)
+    self.engine.shrink_rows(n)
     cdef Rows rows = self.engine.rows
     cdef const int* listed = self.engine.all.listed
     cdef Py_ssize_t i, size = 0, place = 0
-    cdef double worth, most = 0
+    cdef double score = 1, worth, most = 0, top_score = TINY_INPUT
     rows.resize(n)
     for i in range(n):
         if request.candidates == NULL:
@@ -68,11 +77,13 @@ cdef bint take_rows(
         else:  # they are listed in the order of their first places
             while request.candidates[place] != listed[i]:
                 place += 1
-        worth = worth_of(request, place)
+        if request.scores != NULL:
+            score = request.scores[place]
+        worth = score if request.values == NULL else score * request.values[place]
         rows.arms[size], rows.places[size], rows.values[size] = listed[i], place, worth
         size += (worth == 0) == worthless
-        most = max(most, worth)
-    rows.n, self.worth = size, most
+        most, top_score = max(most, worth), max(top_score, score)
+    rows.n, self.worth, self.top_score = size, most, top_score
     rows.valued = not worthless and (request.scores != NULL or request.values != NULL)
     if rows.valued:
         most = 1 / at_least(most, 1e-300)
@@ -108,27 +119,27 @@ cdef int fill_rows(
         hierarchy.borrow(rows, request.segment, lifts)
     if shortlisted:
         rows.t = 1 + self.shown.scale() * self.shown.pulls(request.segment)
-    self.worth /= hand_over(self, request, hierarchy, k)
+    self.worth *= hand_over(self, request, hierarchy, k)
     return 0
 
 
 cdef double hand_over(
     ColumnRanker self, const Request* request, Hierarchy hierarchy, Py_ssize_t k
 ) except -1:
-    """Put a hierarchy's rows into pulls and rewards, for the rule. Gives the score of a pull."""
+    """Put a hierarchy's rows into the rule's units. Gives what a mean of 1 then stands for."""
     cdef Rows rows = self.engine.rows
     cdef double unit = 1 / hierarchy.per_reward, score = 1
+    cdef double share = unit if self.engine.some.rule.model.by_mean else 1  # the rule's reward of 1
+    cdef PriorState prior = self.table.prior
     cdef Py_ssize_t i
     if request.scores != NULL:
-        score = TINY_INPUT
-        for i in range(rows.n):
-            score = max(score, request.scores[rows.places[i]])
-        score = as_pulls(rows, unit, score, self.table.high < HUGE_INPUT)
+        score = as_pulls(rows, unit, self.top_score, self.engine.some.table.high < HUGE_INPUT)
         rows.t = 1 + (rows.t - 1) / k  # a correction pays in one slot of the k
-    if unit != 1:
+    if share != unit:
         for i in range(rows.n):
             rows.totals[i] *= unit
     if self.smoother.model.has_prior and not self.smoother.fits:
-        rows.add_prior(&self.table.prior)
+        prior.mean /= share
+        rows.add_prior(&prior)
     self.engine.write_rows()
-    return score
+    return share / score

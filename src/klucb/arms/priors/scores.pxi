@@ -11,13 +11,13 @@ cdef double as_pulls(Rows rows, double unit, double score, bint capped) noexcept
     The rows count in rewards of this unit. If `capped`, no mean may pass one such reward, so a
     lower score is taken where the rows would come near that.
     """
-    cdef double highest = 0
+    cdef double highest = 0.5 * unit / score  # of the corrections, if any passes this
     cdef Py_ssize_t i
     if capped:
         for i in range(rows.n):
             if rows.totals[i] > highest * rows.counts[i]:
                 highest = rows.totals[i] / rows.counts[i]
-        score = at_most(0.5 * unit / highest, score)
+        score = 0.5 * unit / highest
     cdef double factor = unit / score
     for i in range(rows.n):
         rows.counts[i] = at_most(factor * rows.counts[i], HUGE_INPUT)

@@ -18,8 +18,8 @@ cdef Recipe CORRECTIONS = Recipe(usual=8, most=128, caution=1, trust=1, guard=0)
 
 # The prior that the other segments give an arm.
 cdef struct Borrowed:
-    double mean
-    double shape
+    double weight
+    double shape  # its total
     double elsewhere  # the count behind it
 
 
@@ -49,21 +49,25 @@ cdef class Hierarchy(Sweep):
         """Give each row its amounts in all traffic, and the prior of an arm."""
         cdef double scale = self.columns.scale() * self.per_count
         rows.read(self.columns, scale, self.per_reward / self.per_count)
+        memcpy(rows.scratch, rows.counts, 3 * rows.room * sizeof(double))  # for `borrow`
         rows.add_prior(&self.prior)
 
     cdef void borrow(self, Rows rows, int segment, const double* lifts) noexcept nogil:
         """Give each row its amounts in a segment, and the prior that the others give it.
 
-        `lifts` multiply the priors' means, unless they are NULL.
+        Call `read` first. `lifts` multiply the priors' means, unless they are NULL.
         """
         cdef double scale = self.columns.scale(), pulls = 0
         cdef Borrowed prior
         cdef Py_ssize_t i
-        cdef Row own
+        cdef Row own, whole
+        cdef const double* columns = rows.scratch
         for i in range(rows.n):
             own = in_shares(self, self.columns.read(rows.arms[i], segment), scale)
-            prior = borrowed(self, own, scale)
-            rows.counts[i], rows.pending[i] = own.count + prior.shape / prior.mean, own.pending
+            whole.count, whole.total = columns[i], columns[rows.room + i]
+            whole.pending = columns[2 * rows.room + i]
+            prior = borrowed(self, own, whole, scale)
+            rows.counts[i], rows.pending[i] = own.count + prior.weight, own.pending
             rows.totals[i] = own.total + prior.shape * (1 if lifts == NULL else lifts[i])
             pulls += own.count + own.pending
         rows.t = 1 + pulls
@@ -100,7 +104,8 @@ cdef class Hierarchy(Sweep):
     cdef int visit(self, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
         cdef Borrowed prior
         cdef Py_ssize_t place
-        cdef Row row
+        cdef double mean
+        cdef Row row, whole
         if self.stage == SURVEY:
             for place in range(start, stop):
                 survey_arm(self, self.histogram, place)
@@ -113,9 +118,11 @@ cdef class Hierarchy(Sweep):
                 self.weigh(row)
                 continue
             row = in_shares(self, row, self.scale)
-            prior = borrowed(self, row, self.scale)
-            if prior.elsewhere * prior.mean >= 1:  # or it would be compared with a mere guess
-                count_arm(self.histogram, row.count * prior.mean, row.total)
+            whole = in_shares(self, self.columns.read(row.arm, 0), self.scale)
+            prior = borrowed(self, row, whole, self.scale)
+            mean = prior.shape / prior.weight
+            if prior.elsewhere * mean >= 1:  # or it would be compared with a mere guess
+                count_arm(self.histogram, row.count * mean, row.total)
         return 0
 
     cdef int conclude(self) except -1 nogil:
@@ -150,22 +157,21 @@ cdef void multiply_sums(Sum* sums, double factor) noexcept nogil:
         sums[i] = Sum(factor * sums[i].count, factor * sums[i].total)
 
 
-cdef inline Borrowed borrowed(Hierarchy self, Row own, double scale) noexcept nogil:
-    """The prior for an arm whose row in one segment, in shares, is this."""
-    cdef Row whole = self.columns.read(own.arm, 0)
-    cdef Row all = in_shares(self, whole, scale)
-    cdef Pulls prior = prior_for(&self.prior, all.count + all.pending, all.total)
-    cdef double elsewhere = at_least(all.count - own.count, 0)
+cdef inline Borrowed borrowed(Hierarchy self, Row own, Row whole, double scale) noexcept nogil:
+    """The prior for an arm with these rows, in shares: in one segment, and in all traffic."""
+    cdef Sum withheld = Sum(0, 0)  # by the other segments
     if own.arm < length(self.withheld_by_arm):
-        whole.count -= self.withheld_by_arm[own.arm].count
-        whole.total -= self.withheld_by_arm[own.arm].total
+        withheld = self.withheld_by_arm[own.arm]
     if 0 <= own.number < length(self.withheld):
-        whole.count += self.withheld[own.number].count
-        whole.total += self.withheld[own.number].total
-    whole = in_shares(self, whole, scale)
-    cdef double count = whole.count - own.count, total = at_least(whole.total - own.total, 0)
+        withheld.count -= self.withheld[own.number].count
+        withheld.total -= self.withheld[own.number].total
+    cdef double elsewhere = at_least(whole.count - own.count, 0)
+    cdef double count = elsewhere - withheld.count * (scale * self.per_count)
+    cdef double total = whole.total - own.total - withheld.total * (scale * self.per_reward)
+    cdef Pulls prior = prior_for(&self.prior, whole.count + whole.pending, whole.total)
     cdef double a = prior.weight * prior.mean, c = self.likeness
+    total = at_least(total, 0)
     # The weighted rate is as precise as all the data behind it, so it is shrunk no further.
     cdef double rewards = total * (elsewhere / count) if count > 1e-9 * own.count else 0
-    cdef double mean = (rewards + a) / (elsewhere + prior.weight)
-    return Borrowed(mean, c * (total + a) / (c + total + a), elsewhere)
+    cdef double shape = c * (total + a) / (c + total + a)
+    return Borrowed(shape * ((elsewhere + prior.weight) / (rewards + a)), shape, elsewhere)

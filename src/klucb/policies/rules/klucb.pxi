@@ -14,12 +14,16 @@ cdef class UpperBound(Rule):
         self, const int* arms, Py_ssize_t n, double* scores, Stream* stream
     ) except -1 nogil:
         cdef Now now = now_at(self.exploration, self.table, 1 + self.table.pulls)
-        cdef Py_ssize_t i
-        for i in range(n):
-            scores[i] = count_of(self.table, arms[i])
-        self.exploration.deltas(&now, scores, n)
-        for i in range(n):
-            scores[i] /= count_of(self.table, arms[i])
+        cdef double[BLOCK] counts  # gathered first, so that the arithmetic vectorises
+        cdef Py_ssize_t i, size, start = 0
+        while start < n:
+            size = min(n - start, <Py_ssize_t>BLOCK)
+            for i in range(size):
+                scores[start + i] = counts[i] = count_of(self.table, arms[start + i])
+            self.exploration.deltas(&now, scores + start, size)
+            for i in range(size):
+                scores[start + i] /= counts[i]
+            start += size
         self.model.uppers(arms, n, scores)
         if self.values != NULL:
             for i in range(n):

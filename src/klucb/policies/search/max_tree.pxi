@@ -101,11 +101,12 @@ cdef inline int winning_leaf(const MaxTree* tree, Stream* stream) noexcept nogil
     return tied_leaf(tree, below(stream, tree.ties[tree.top][0]))
 
 
-cdef Py_ssize_t leaves_reaching(
+cdef int leaves_reaching(
     const MaxTree* tree, int level, Py_ssize_t node, double threshold, int* leaves
 ) noexcept nogil:
     """Write the leaves below a node whose keys reach a finite threshold, and give their number."""
-    cdef Py_ssize_t child, n = 0
+    cdef Py_ssize_t child
+    cdef int n = 0
     for child in range(WIDTH * node, WIDTH * (node + 1)):
         if tree.keys[level - 1][child] < threshold:
             continue

@@ -1,4 +1,7 @@
 # Finds the largest of indices that stand still until their own arm changes: one key an arm.
+#
+# An arm on a run of wins has no key, as a bound without logarithms usually shows that it still
+# leads.
 
 
 @cython.final
@@ -7,11 +10,13 @@ cdef class StillSearch(Search):
     cdef Exploration exploration
     cdef MaxTree tree
     cdef int latest  # winner
+    cdef int leader  # it has no key; or NOBODY
     cdef double next_lead  # the total count before which no lead is sought
 
     def __init__(self, rule, Exploration exploration not None):
         Search.__init__(self, rule)
         self.exploration, self.tracks = exploration, True
+        self.leader = self.latest = NOBODY
 
     def __dealloc__(self):
         release_tree(&self.tree)
@@ -22,6 +27,11 @@ cdef class StillSearch(Search):
 
     cdef int anywhere(self, Stream* stream) except -1 nogil:
         cdef Table* table = self.table
+        if self.leader != NOBODY:
+            if take_only_change(table, self.leader) and self.still_leads():
+                return self.leader
+            touch(table, self.leader, CHANGED)
+            self.leader = self.latest = NOBODY
         cdef const int* arms = NULL if table.all_touched else table.touched
         cdef Py_ssize_t start = 0, n = table.n_arms if table.all_touched else table.n_touched
         while start < n:
@@ -30,7 +40,22 @@ cdef class StillSearch(Search):
         if table.all_touched:
             mend(&self.tree, 0, n)
         clear_touched(table)
-        return winning_leaf(&self.tree, stream)
+        cdef int winner = winning_leaf(&self.tree, stream)
+        if winner == self.latest and self.model.by_mean:
+            self.leader = winner
+            set_key(&self.tree, winner, -INFINITY)
+        self.latest = winner
+        return winner
+
+    cdef inline double delta(self, double count) noexcept nogil:
+        cdef Now now = Now(NAN, NAN, NAN, &self.table.prior)
+        return self.exploration.level(&now, count).delta
+
+    cdef inline bint still_leads(self) noexcept nogil:
+        cdef double count = self.table.arms[self.leader].count
+        return count > 0 and self.model.surely_reaches(
+            self.leader, self.delta(count), max(largest_key(&self.tree), self.table.low)
+        )
 
     cdef int set_keys(self, const int* arms, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
         """For a block of a list of arms; or with no list of their numbers, and unmended."""
@@ -59,27 +84,23 @@ cdef class StillSearch(Search):
         self, const int* arms, Stream* stream, FastForward* forward
     ) except -1 nogil:
         """The leader is safe if its index at its least mean and last count beats the second."""
-        cdef int arm = self.anywhere(stream)
-        cdef const Arm* entry = &self.table.arms[arm]
-        cdef bint again = arm == self.latest
-        forward.arm = self.latest = arm
-        if not (again and entry.count >= SEASONED and self.table.pulls >= self.next_lead):
+        forward.arm = self.anywhere(stream)
+        cdef double count = self.table.arms[forward.arm].count
+        if forward.arm != self.leader or count < SEASONED or self.table.pulls < self.next_lead:
             return 0
         self.next_lead = self.table.pulls + SHORTEST_LEAD
-        cdef double count = entry.count, index = largest_key(&self.tree)
-        set_key(&self.tree, arm, -INFINITY)
+        cdef double mean = self.table.arms[self.leader].mean, least_mean
         cdef double second = max(largest_key(&self.tree), self.table.low)
-        set_key(&self.tree, arm, index)
-        cdef double rounds = floor(worthwhile_rounds(
-            count * (index - second), index - entry.mean, self.model.variance_at(entry.mean), count
-        ))
-        cdef Now now = now_at(self.exploration, self.table, 1 + self.table.pulls)
-        cdef double d, least_mean
+        cdef double gain = rough_gain(self.model, mean, self.delta(count) / count)
+        cdef double margin = count * (mean + gain - second)
+        cdef double rounds = worthwhile_rounds(margin, gain, self.model.variance_at(mean), count)
         while rounds >= SHORTEST_LEAD:
-            d = self.exploration.level(&now, count + rounds).delta / (count + rounds)
-            least_mean = self.model.mean_reaching(d, second)
-            if entry.mean - least_mean > 0.15 * (index - second):
+            rounds = floor(rounds)
+            least_mean = self.model.mean_reaching(
+                self.delta(count + rounds) / (count + rounds), second
+            )
+            if count * (mean - least_mean) > 0.15 * margin:
                 forward.rounds, forward.least_mean = <int64_t>rounds, least_mean
                 break
-            rounds = floor(0.25 * rounds)
+            rounds *= 0.25
         return 0
