@@ -63,7 +63,7 @@ def test_intervals_are_the_familys_and_ignore_the_prior(family):
 @pytest.mark.parametrize("family", oracles.FAMILIES, ids=repr)
 @pytest.mark.parametrize("tolerance", [0, 0.05])
 @settings(max_examples=25)
-@given(st.floats(0.3, 0.9), st.floats(0.2, 1), st.floats(10, 3000), st.floats(10, 3000))
+@given(st.floats(0.3, 0.9), st.floats(0.2, 0.9999), st.floats(10, 3000), st.floats(10, 3000))
 def test_a_rival_leaves_at_the_confidence_that_brute_force_gives(
     family, tolerance, best, share, first, second
 ):

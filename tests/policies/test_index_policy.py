@@ -11,7 +11,20 @@ from players import Wrapper, klucb_index
 from scipy import stats
 
 import klucb
-from klucb import KLUCB, Bandit, IndexPolicy, Prior, simulate, trace
+from klucb import (
+    KLUCB,
+    Bandit,
+    Bernoulli,
+    Bounded,
+    Discount,
+    Gaussian,
+    IndexPolicy,
+    Prior,
+    Restart,
+    Window,
+    simulate,
+    trace,
+)
 
 FOUR = Bandit([0.5, 0.6, 0.4, 0.55])
 PULLS = st.lists(st.tuples(st.integers(0, 3), st.sampled_from([0, 0.3, 1])), max_size=20)
@@ -119,3 +132,88 @@ def test_a_round_takes_one_call_for_all_runs(bandit):
 def test_mistakes_are_named(index, error, message):
     with pytest.raises(error, match=message):
         simulate(FOUR, IndexPolicy(index), 50, 10, rng=0)
+
+
+def variances_of(means, counts, t, variances):
+    return variances
+
+
+def ucb_v(means, counts, t, *, variances):
+    return means + np.sqrt(2 * variances * np.log(t) / counts) + 3 * np.log(t) / counts
+
+
+def epsilon_greedy(means, counts, t, rng):
+    return rng.random(means.shape) if rng.random() < 0.1 else means
+
+
+@pytest.mark.parametrize("family", [Bernoulli(), Gaussian(variance=9), Bounded()], ids=repr)
+@pytest.mark.parametrize("forget", [None, Window(40), Discount(0.9)], ids=repr)
+@pytest.mark.parametrize("prior", [None, Prior(0.5, 3)], ids=repr)
+def test_variances_are_those_of_the_remembered_rewards(family, forget, prior):
+    rng = np.random.default_rng(0)
+    arms, rewards, weights = rng.integers(0, 3, 100), rng.random(100), np.ones(100)
+    policy = IndexPolicy(variances_of, 3, family, forget=forget, prior=prior)
+    policy.update_many(arms[:70], rewards[:70])
+    policy.decay(0.5)
+    policy = pickle.loads(pickle.dumps(copy.deepcopy(policy)))
+    for arm, reward in zip(arms[70:], rewards[70:], strict=True):
+        policy.update(arm, reward)
+    weights[:70] = 0.5
+    if forget:
+        age = np.arange(100)[::-1]
+        weights *= age < 40 if isinstance(forget, Window) else 0.9**age
+    expected = [np.cov(rewards, aweights=weights * (arms == arm), ddof=0) for arm in range(3)]
+    assert policy.indices() == pytest.approx(np.array(expected))
+
+
+def test_variances_follow_a_restart_a_reset_and_a_merge():
+    policy = IndexPolicy(variances_of, 2, forget=Restart())
+    policy.update_many([0] * 110, [1] * 100 + [0] * 10)
+    assert policy.indices([0]) == 0 < policy.counts[0] < 10
+    policy, other = IndexPolicy(variances_of, 2), IndexPolicy(variances_of, 2)
+    policy.update_many([0, 1, 1], [1, 0, 1])
+    other.update_many([0, 1], [0, 0.5])
+    policy.reset([1])
+    policy.merge(other)
+    with pytest.raises(ValueError, match="keeps no variances"):
+        policy.merge(KLUCB(2))
+    assert policy.indices().tolist() == [0.25, 0]
+
+
+@pytest.mark.parametrize("index", [ucb_v, epsilon_greedy])
+def test_a_run_does_not_depend_on_the_runs_beside_it(index):
+    bandit, policy = Bandit([0.6, 0.5, 0.1]), IndexPolicy(index, 3)
+    result = simulate(bandit, {"quick": policy, "slow": Wrapper(policy)}, 300, 6, rng=0, workers=1)
+    np.testing.assert_equal(*result.pulls.values())
+    assert len(np.unique(result.pulls["quick"], axis=0)) > 3
+
+
+def test_rng_follows_the_policys_seed():
+    policy = IndexPolicy(epsilon_greedy, 4, rng=0)
+    policy.update_many(range(4), [1, 0, 0, 0])
+    twin = pickle.loads(pickle.dumps(policy))
+    arms = [policy.select() for _ in range(4000)]
+    assert arms[:500] == [twin.select() for _ in range(500)]
+    assert np.bincount(arms) / 4000 == pytest.approx([0.925, 0.025, 0.025, 0.025], abs=0.012)
+
+
+def test_a_refused_call_changes_nothing():
+    policy = IndexPolicy(ucb_v, 2, prior="fit", rng=0)
+    policy.update(0, 1)
+    before = pickle.dumps(policy)
+    with pytest.raises(ValueError, match="candidates is empty"):
+        policy.indices([])
+    assert pickle.dumps(policy) == before
+
+
+def test_runs_share_the_answers_of_a_callable_exploration():
+    asked = []
+
+    def plus(t, count):
+        asked.append((t, count))
+        return math.log(t / count)
+
+    policies = {"called": KLUCB(exploration=plus), "named": KLUCB(exploration="plus")}
+    result = simulate(Bandit([0.6, 0.5, 0.1]), policies, 100, 500, rng=0, workers=1)
+    assert len(asked) < 3 * 100 * 500 / 8
+    assert (result.pulls["called"] == result.pulls["named"]).mean() > 0.9  # but for rounding

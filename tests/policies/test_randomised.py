@@ -1,5 +1,7 @@
 """The randomised rules' choices against their laws."""
 
+import pickle
+
 import numpy as np
 import pytest
 from model import POSTERIORS
@@ -120,3 +122,45 @@ def test_a_rule_refuses_a_family_it_cannot_use():
         NPTS(2, klucb.Bernoulli())
     with pytest.raises(TypeError, match="family"):
         MED(2, klucb.Bernoulli)
+
+
+@pytest.mark.parametrize("prior", [None, Prior(0.05, 10)], ids=repr)
+def test_thompson_keeps_its_law_from_step_to_step_among_many_arms(prior):
+    """Arms change, and are added, between steps. Each step is held against NumPy's draws."""
+    rng, policy = np.random.default_rng(0), Thompson(400, prior=prior, rng=0)
+    rates = rng.beta(2, 30, 500)
+    policy.update_many(range(400), rng.binomial(100, rates[:400]) / 100, [100] * 400)
+    (a, b), places = (1, 1) if prior is None else (0.5, 9.5), []
+    for step in range(8000):
+        counts, totals = policy.counts, policy.counts * policy.means
+        estimates = (totals + a) / (counts + a + b)
+        chosen = policy.select(), rng.beta(totals + a, counts - totals + b).argmax()
+        places.append([(estimates > estimates[arm]).sum() for arm in chosen])
+        arm = policy.add_arm() if step % 100 == 0 else rng.integers(policy.n_arms)
+        if step % 100 and step % 3 == 1:
+            policy.reset([arm := chosen[0]])
+        policy.update(arm, rng.binomial(50, rates[arm]) / 50, 50)
+    table = [np.histogram(each, [0, 1, 2, 4, 8, 16, 32, 500])[0] for each in np.transpose(places)]
+    assert stats.chi2_contingency(table).pvalue > 1e-3
+
+
+def test_a_copy_of_thompson_goes_on_alike_among_many_arms():
+    def play(policy):
+        for _ in range(200):
+            policy.update(arm := policy.select(), arm % 7 == 0)
+            yield arm
+
+    policy = Thompson(1000, prior=Prior(0.1, 10), rng=0)
+    list(play(policy))
+    assert list(play(pickle.loads(pickle.dumps(policy)))) == list(play(policy))
+
+
+def test_thompson_ranks_by_one_draw_for_each_arm():
+    policy, counts = Thompson(3, rng=0), np.array([2, 400, 400])
+    policy.update_many(range(3), [0.5, 0.52, 0.48], counts)
+    totals = counts * policy.means
+    draws = np.random.default_rng(0).beta(1 + totals, 1 + counts - totals, (200_000, 3))
+    expected = np.bincount(np.argsort(-draws)[:, 1]) / 200_000
+    seconds = np.bincount([policy.rank(2)[1] for _ in range(5000)])
+    assert stats.chisquare(seconds, 5000 * expected).pvalue > 1e-3
+    assert seconds[0] < 0.15 * 5000  # a fresh draw for each slot would give a quarter

@@ -128,6 +128,10 @@ cdef class Model:
         """About the smallest, if no reward can be under `low`. It is not for guarantees."""
         return NAN
 
+    cdef double variance(self, Py_ssize_t arm) noexcept nogil:
+        """Of the arm's rewards, as far as the model knows."""
+        return self.variance_at(self.table.arms[arm].mean)
+
     cdef double practical_low(self) noexcept nogil:
         """A `low` that makes lower bounds finite."""
         return self.family.low

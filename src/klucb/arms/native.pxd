@@ -74,6 +74,7 @@ cdef class Model:
     cdef const Support* sample(self, Py_ssize_t arm) noexcept nogil
     cdef double upper(self, Py_ssize_t arm, double d) noexcept nogil
     cdef double lower(self, Py_ssize_t arm, double d, double low) noexcept nogil
+    cdef double variance(self, Py_ssize_t arm) noexcept nogil
     cdef double practical_low(self) noexcept nogil
     cdef double evidence(self, Py_ssize_t arm, double mu) noexcept nogil
     cdef void uppers(self, const int* arms, Py_ssize_t n, double* levels) noexcept nogil
@@ -314,15 +315,18 @@ cdef class ArmState:
     cdef Model smoothed  # what the rule sees. It is the same object unless `apart`
     cdef Model spare  # becomes `observed` when the two part
     cdef bint apart
-    cdef bint hooked  # it forgets or fits
+    cdef bint hooked  # it fits or keeps squares
     cdef bint minds_zeros  # `smoothed.sticks_at_zero`
     cdef bint forgets, fits
     cdef bint explores  # forgetting can force a choice
     cdef object prior, forget
     cdef Forgetter forgetter
     cdef Smoother smoother
+    cdef ArmState squares  # the same pulls with the rewards squared, or None
 
     cdef ArmState blank(self)
+    cdef int keep_squares(self) except -1
+    cdef double variance(self, Py_ssize_t arm) noexcept nogil
     cdef int grow(self, Py_ssize_t n_arms) except -1
     cdef int record(self, Py_ssize_t arm, double reward, double weight) except -1 nogil
     cdef int record_many(
@@ -343,12 +347,12 @@ cdef void thin(Rows rows) noexcept nogil
 
 
 cdef inline int learn(ArmState self, Py_ssize_t arm, double reward, double weight) except -1 nogil:
-    """`self.record`, with no detour if the reward concerns nobody but the model."""
-    if not (self.hooked | (self.minds_zeros & (weight * reward == 0))):
-        return self.observed.record(arm, reward, weight)
-    if weight > 0 and self.forgets and not (self.fits | self.minds_zeros):
+    """`self.record`, with no detour if the reward concerns only the model and forgetting."""
+    if self.hooked | (self.minds_zeros & (weight * reward == 0)):
+        return self.record(arm, reward, weight)
+    if self.forgets and weight > 0:
         return self.forgetter.record(self.observed, arm, reward, weight)
-    return self.record(arm, reward, weight)
+    return self.observed.record(arm, reward, weight)
 
 
 cdef inline void count_changes(ArmState self, double changes) noexcept nogil:

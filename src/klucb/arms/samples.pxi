@@ -144,6 +144,11 @@ cdef class SampleModel(Model):
         two_sided.low = low
         return bound_of(&two_sided, -1, d)
 
+    cdef double variance(self, Py_ssize_t arm) noexcept nogil:
+        cdef const Summary* summary = &self.samples[arm].support.summary
+        cdef double gap = self.table.high - self.table.arms[arm].mean
+        return at_least(summary.squares / summary.count.head - gap * gap, 0)
+
     cdef double practical_low(self) noexcept nogil:
         """For a family with no low end, the least reward that any arm has given."""
         if self.family.low > -INFINITY:

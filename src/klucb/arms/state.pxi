@@ -53,15 +53,29 @@ cdef class ArmState:
             self.explores, self.smoothed.slides = self.forgetter.explores, self.forgetter.slides
             # Under a fitted prior, the rule sees a discount in steps.
             self.smoothed.fading = 0 if self.fits else self.forgetter.fading
-        self.hooked = self.forgets or self.fits
+        self.hooked = self.fits
 
     cdef ArmState blank(self):
         return ArmState(self.smoothed.family, self.prior, self.forget)
+
+    cdef int keep_squares(self) except -1:
+        """Call this while it is blank."""
+        forget = None if isinstance(self.forget, Restart) else self.forget  # `record` follows that
+        self.squares, self.hooked = ArmState(Poisson(), None, forget), True
+        return 0
+
+    cdef double variance(self, Py_ssize_t arm) noexcept nogil:
+        """The mean squared deviation of an arm's rewards, if it keeps squares; 0 for none."""
+        cdef double mean = self.observed.table.arms[arm].mean
+        cdef const Arm* squared = &self.squares.observed.table.arms[arm]
+        return at_least(squared.total / squared.count - mean * mean, 0)
 
     cdef int grow(self, Py_ssize_t n_arms) except -1:
         """Add unplayed arms, up to this many."""
         self.smoothed.reserve(n_arms)
         self.observed.reserve(n_arms)
+        if self.squares is not None:
+            self.squares.grow(n_arms)
         if self.forgets:
             self.forgetter.grow(n_arms)
         count_changes(self, n_arms - self.observed.table.n_arms)
@@ -76,16 +90,26 @@ cdef class ArmState:
             expect_zeros(self)
         count_changes(self, weight)
         if self.forgets:
-            return self.forgetter.record(self.observed, arm, reward, weight)
-        return observe(self.observed, arm, reward, weight)
+            self.forgetter.record(self.observed, arm, reward, weight)
+        else:
+            observe(self.observed, arm, reward, weight)
+        if self.squares is not None:
+            self.squares.record(arm, reward * reward, weight)
+            if self.observed.table.pulls == 0:  # it has restarted
+                self.squares.decay(0)
+        return 0
 
     cdef int record_many(
         self, const Py_ssize_t* arms, const double* rewards, const double* weights, Py_ssize_t n
     ) except -1 nogil:
         """With no weights, each reward weighs 1."""
+        cdef Py_ssize_t i
+        if self.squares is not None:
+            for i in range(n):
+                self.record(arms[i], rewards[i], 1 if weights == NULL else weights[i])
+            return 0
         if self.minds_zeros and not routines.all_within(rewards, n, 5e-324, INFINITY):
             expect_zeros(self)
-        cdef Py_ssize_t i
         if self.fits:
             for i in range(n):
                 count_changes(self, 1 if weights == NULL else weights[i])
@@ -98,7 +122,7 @@ cdef class ArmState:
         if self.forgets:
             self.forgetter.reset(arm)
         count_changes(self, 1)
-        return 0
+        return 0 if self.squares is None else self.squares.reset(arm)
 
     cdef void decay(self, double factor) noexcept nogil:
         if self.fits:
@@ -106,6 +130,8 @@ cdef class ArmState:
         self.observed.decay(factor)
         if self.forgets:
             self.forgetter.decay(factor)
+        if self.squares is not None:
+            self.squares.decay(factor)
 
     cdef int merge(self, ArmState other) except -1:
         """Add the observations of another with the same family and number of arms."""
@@ -114,6 +140,10 @@ cdef class ArmState:
             raise ValueError(f"a policy holds at most {MOST_PULLS} pulls")
         if self.forgets:
             self.forgetter.merge(self.observed, other.observed)
+        if self.squares is not None:
+            if other.squares is None:
+                raise ValueError("cannot merge a policy that keeps no variances into one that does")
+            self.squares.merge(other.squares)
         if other.apart:
             expect_zeros(self)
         for arm in range(self.observed.table.n_arms):
@@ -159,6 +189,8 @@ cdef class ArmState:
         if other.apart:
             expect_zeros(self)
         copy_model(self.observed, other.observed)
+        if self.squares is not None:
+            self.squares.copy_from(other.squares, for_choosing)
         self.smoothed.table.prior = other.smoothed.table.prior
         if self.fits:
             self.smoother.schedule, self.smoother.scale = (
@@ -192,6 +224,8 @@ cdef class ArmState:
                 "wait": self.smoother.schedule.wait, "span": self.smoother.schedule.span,
                 "fitted_at": self.smoother.schedule.scale, "smoothed_at": self.smoother.scale,
             }
+        if self.squares is not None:  # only a pickle can hold the function that asks for them
+            header["squares"] = self.squares.stored()
         return header, arrays
 
     def restore(self, dict header, dict arrays):
@@ -220,6 +254,8 @@ cdef class ArmState:
                 name.removeprefix("memory_"): array
                 for name, array in arrays.items() if name.startswith("memory_")
             })
+        if self.squares is not None and "squares" in header:
+            self.squares.restore(*header["squares"])
         if zeros:
             expect_zeros(self)
 

@@ -8,7 +8,9 @@ cdef inline bint narrow(
     Search search, const int* arms, Py_ssize_t n, Py_ssize_t picks
 ) noexcept nogil:
     """Mask all arms but these, if a search over the table then beats scanning them each time."""
-    if not search.tracks or n == EVERY_ARM or picks * n < 16 * search.table.n_enabled:
+    if not (search.tracks and search.rule.is_index) or n == EVERY_ARM:
+        return False
+    if picks * n < 16 * search.table.n_enabled:
         return False
     cdef Py_ssize_t i
     mask_all(search.table, True)

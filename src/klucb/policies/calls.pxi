@@ -56,7 +56,8 @@ cdef inline Py_ssize_t run(
 ) except -1:
     """A choice that is long, or runs the user's code, is made unlocked on a private copy."""
     cdef Py_ssize_t n = player.table.n_arms if listed is None else cnp.PyArray_SIZE(listed)
-    cdef double scores = <double>size * (min(n, 20) if player.chooser.search.tracks else n)
+    cdef bint searches = player.chooser.search.tracks and player.rule.is_index
+    cdef double scores = <double>size * (min(n, 20) if searches else n)
     if not player.calls_python and (
         effort(player.rule.model, scores) < 1e8 or scores < 10 * player.table.n_arms
     ):

@@ -141,7 +141,7 @@ class TopTwo(Policy):
 class IndexPolicy(Policy):
     def __init__(
         self,
-        index: Callable[[NDArray[np.float64], NDArray[np.float64], Any], ArrayLike],
+        index: Callable[..., ArrayLike],
         n_arms: int = 0,
         family: Family = ...,
         *,
@@ -153,9 +153,9 @@ class IndexPolicy(Policy):
 
 @final
 class Panel:
-    def __init__(self, policies: Iterable[IndexPolicy]) -> None: ...
+    def __init__(self, policies: Iterable[Policy]) -> None: ...
     @staticmethod
-    def takes(policy: object) -> bool: ...
+    def takes(policy: Any) -> bool: ...
     def score(self) -> None: ...
 
 def restore(kind: type[Policy], header: Header, arrays: Arrays) -> Policy: ...

@@ -31,12 +31,11 @@ from klucb.arms.tails cimport (
 )
 from klucb.empirical cimport support
 from klucb.empirical.buffer cimport Atoms
-from klucb.empirical.support cimport Support
 from klucb.formulas.atoms cimport TOUCHING
 from klucb.formulas.elementary cimport (
-    at_least, at_most, exp_minus, log, log1p, log_of, ratio, wide_ratio,
+    at_least, at_most, exp_minus, log, log1p, log_of, ratio, to_bits, wide_ratio,
 )
-from klucb.formulas.variates cimport Stream, below, lane, uniform
+from klucb.formulas.variates cimport STRIDE, Stream, below, lane, next_bits, uniform
 from klucb.inference.confidence cimport surprise_of
 from klucb.inference.mixtures cimport Interval
 from klucb.inference.pairwise cimport (
@@ -47,6 +46,7 @@ from klucb.kernels.dispatch cimport routines
 from klucb.kernels.interface cimport DECAY, GAMMA, SHORTEST_LOOP, Batch, operand
 from klucb.policies.agent cimport Agent, HasAgent, Ranker, Request, Slate, new_stream
 
+import inspect
 import numpy as np
 
 from klucb.arms.prior import Prior
@@ -67,6 +67,7 @@ include "search/kinetic.pxi"
 include "search/cached_bounds.pxi"
 include "search/geometric_skip.pxi"
 include "search/categorical.pxi"
+include "search/tails.pxi"
 include "search/rejection.pxi"
 include "conclusions.pxi"
 include "batches.pxi"
@@ -86,3 +87,4 @@ include "rules/thompson.pxi"
 include "rules/npts.pxi"
 include "rules/top_two.pxi"
 include "rules/index_policy.pxi"
+include "panel.pxi"

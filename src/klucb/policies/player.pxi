@@ -21,6 +21,7 @@ cdef class Player(Agent):
         self.engine.draw_from(&self.stream)
         self.chooser = self.engine.all
         self.rule, self.table = self.chooser.rule, self.chooser.table
+        self.rule.join(state)
         self.family, self.calls_python = state.smoothed.family, self.rule.calls_python
         self.forgets, self.discounts = state.forgets, state.forgets and state.forgetter.fading > 0
         self.grow(0)

@@ -153,7 +153,7 @@ cdef class ColumnRanker(Ranker):
         """After many changes, spare the next request their cost. This draws nothing."""
         cdef Stream stream = self.stream
         self.flush()
-        if self.keeps_warm and self.table.n_available:
+        if self.keeps_warm and self.table.n_available and not self.draws:
             self.engine.all.search.anywhere(&stream)
         return 0
 

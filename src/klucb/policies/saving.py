@@ -97,6 +97,8 @@ def checked(
     }
     if header["settings"].get("prior") == "fit":
         numbers["belief"] = _checked_fit(header["belief"], numbers["scale"], low, high)
+    if "squares" in header:
+        numbers["squares"] = header["squares"]
     columns = {"counts": counts, "totals": totals, "means": means.clip(low, high)}
     return numbers, arrays | columns
 

@@ -165,23 +165,47 @@ cdef inline Level minimax_level(Minimax self, const Now* now, double count) noex
     return level
 
 
+cdef struct Answer:
+    double t
+    double count
+    double delta
+
+
+@cython.final
+@cython.internal
+cdef class Answers:
+    """A function's latest answers, for runs that go side by side and so ask much the same."""
+
+    cdef Answer[1 << 13] slots
+
+
 @cython.final
 @cython.internal
 cdef class Called(Exploration):
     """The user's function of (t, N)."""
 
     cdef object function
+    cdef Answers answers  # or None
 
     def __cinit__(self, function):
         self.function, self.calls_python = function, True
 
     cdef int deltas(self, const Now* now, double* counts, Py_ssize_t n) except -1 nogil:
+        cdef Answer* known
         cdef Py_ssize_t i
-        with gil:
-            for i in range(n):
-                delta = self.function(now.t, counts[i])
-                counts[i] = max(as_number(delta, "exploration(t, N)", -INFINITY, INFINITY), 0.0)
+        for i in range(n):
+            if self.answers is None:
+                counts[i] = self.ask(now.t, counts[i])
+                continue
+            known = &self.answers.slots[(to_bits(counts[i]) ^ to_bits(now.t) >> 24) * STRIDE >> 51]
+            if known.t != now.t or known.count != counts[i]:
+                known[0] = Answer(now.t, counts[i], self.ask(now.t, counts[i]))
+            counts[i] = known.delta
         return 0
+
+    cdef double ask(self, double t, double count) except -1 with gil:
+        delta = self.function(t, count)
+        return max(as_number(delta, "exploration(t, N)", -INFINITY, INFINITY), 0.0)
 
     cdef dict settings(self):
         return {"exploration": self.function}

@@ -5,6 +5,9 @@
 @cython.internal
 cdef class UserIndex(Rule):
     cdef object index
+    cdef bint takes_variances
+    cdef object rng  # if the index takes one. It is seeded from the stream for each call
+    cdef ArmState state  # or None
     cdef const double* shared  # every arm's index, if a Panel has worked them out
     cdef double shared_at  # the pulls at that moment, which virtual ones then exceed
 
@@ -14,6 +17,16 @@ cdef class UserIndex(Rule):
             raise TypeError(f"index must be a function of (means, counts, t), got {index!r}")
         self.index = index
         self.is_index = self.absolute = self.calls_python = True
+        names = parameters_of(index)
+        self.takes_variances = "variances" in names
+        self.rng = np.random.Generator(np.random.PCG64(0)) if "rng" in names else None
+
+    cdef int join(self, ArmState state) except -1:
+        self.state = state
+        return state.keep_squares() if self.takes_variances else 0
+
+    cdef inline double variance(self, Py_ssize_t arm) noexcept:
+        return self.model.variance(arm) if self.state is None else self.state.variance(arm)
 
     cdef dict settings(self):
         return {"index": self.index}
@@ -24,24 +37,50 @@ cdef class UserIndex(Rule):
         if self.shared != NULL and self.shared_at == self.table.pulls:
             return take(self.shared, arms, n, scores)
         with gil:
-            return self.score_alone(arms, n, scores)
+            return self.score_alone(arms, n, scores, stream)
 
-    cdef int score_alone(self, const int* arms, Py_ssize_t n, double* scores) except -1:
-        cdef cnp.ndarray means = new_vector(self.table.n_arms, cnp.NPY_DOUBLE)
-        cdef cnp.ndarray counts = new_vector(self.table.n_arms, cnp.NPY_DOUBLE)
-        cdef Py_ssize_t arm, shown
-        for arm in range(self.table.n_arms):
+    cdef int score_alone(
+        self, const int* arms, Py_ssize_t n, double* scores, Stream* stream
+    ) except -1:
+        cdef Py_ssize_t arm, shown, size = self.table.n_arms
+        means, counts = new_vector(size, cnp.NPY_DOUBLE), new_vector(size, cnp.NPY_DOUBLE)
+        variances = new_vector(size, cnp.NPY_DOUBLE) if self.takes_variances else None
+        for arm in range(size):
             # An unplayed arm is no candidate here. It keeps its place, disguised as one that is.
             shown = arm if self.table.arms[arm].count else arms[0]
             doubles(means)[arm] = self.table.arms[shown].mean
             doubles(counts)[arm] = count_of(self.table, shown)
-        indices = call(self.index, means, counts, 1 + self.table.pulls)
+            if self.takes_variances:
+                doubles(variances)[arm] = self.variance(shown)
+        if self.rng is not None:
+            reseed(self.rng, stream)
+        indices = call(self.index, means, counts, 1 + self.table.pulls, variances, self.rng)
         return take(doubles(indices), arms, n, scores)
 
 
-cdef cnp.ndarray call(object index, cnp.ndarray means, cnp.ndarray counts, object t):
+cdef int reseed(object rng, Stream* stream) except -1:
+    """This takes a tenth of the time of making a new generator."""
+    words = [next_bits(stream) for _ in range(4)]
+    state = {"state": words[0] << 64 | words[1], "inc": words[2] << 64 | words[3] | 1}
+    rng.bit_generator.state = {
+        "bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0
+    }
+    return 0
+
+
+cdef object parameters_of(object index):
+    try:
+        return inspect.signature(index).parameters
+    except ValueError:  # some compiled functions do not tell
+        return ()
+
+
+cdef cnp.ndarray call(index, cnp.ndarray means, counts, t, variances, rng=None):
     shape = (<object>means).shape
-    indices = as_doubles(index(means, counts, t), "what index(means, counts, t) gives")
+    extras = {} if variances is None else {"variances": variances}
+    if rng is not None:
+        extras["rng"] = rng
+    indices = as_doubles(index(means, counts, t, **extras), "what index(means, counts, t) gives")
     if (<object>indices).shape != shape:
         raise ValueError(
             f"index(means, counts, t) must give a value for each mean, in the shape {shape}, "
@@ -73,7 +112,13 @@ cdef class IndexPolicy(Policy):
     The function is called once every candidate has been played. It gets arrays whose last axis
     is all the arms, and gives one of the same shape. In `simulate` they hold many runs at once,
     so reduce with ``axis=-1, keepdims=True``. t is 1 plus the total count: a number, or a column
-    if the runs differ in it.
+    if the runs differ in it. `means` and `counts` include any prior.
+
+    The function gets two more arguments, by keyword, if it names them. `variances` has each arm's
+    mean squared deviation over the rewards that it remembers, or 0 if there are none. A
+    `Recommender` keeps no squares, so there it is the family's variance at the arm's mean, unless
+    the family is `Bounded`. `rng` is a NumPy `Generator` that follows the policy's seed. `simulate`
+    calls a function that takes it for each run alone, which is slower.
 
     Examples
     --------
@@ -94,73 +139,3 @@ cdef class IndexPolicy(Policy):
     def indices(self, candidates=None):
         """Each candidate's index; the largest wins, and an unplayed arm's is inf."""
         return self.report(candidates)
-
-
-@cython.final
-cdef class Panel:
-    """Private copies of one IndexPolicy, whose indices come from one call of its function."""
-
-    cdef list players
-    cdef object index
-    cdef cnp.ndarray indices  # which the rules point into
-    cdef Py_ssize_t n_arms, calls
-
-    def __init__(self, policies):
-        self.players = [(<IndexPolicy?>policy).player for policy in policies]
-        cdef Player first = self.players[0]
-        self.index, self.n_arms = (<UserIndex>first.rule).index, first.size()
-
-    @staticmethod
-    def takes(policy):
-        """Whether copies of this policy can share their calls."""
-        return isinstance(policy, IndexPolicy)
-
-    def __dealloc__(self):
-        for player in self.players or ():
-            (<UserIndex>(<Player>player).rule).shared = NULL
-
-    def score(self):
-        """Work out the indices for each policy's next choice. Call it before every choice."""
-        cdef Py_ssize_t at, rows = 0, size = len(self.players)
-        cdef cnp.ndarray means = np.empty((size, self.n_arms))
-        cdef cnp.ndarray counts = np.empty((size, self.n_arms)), t = np.empty((size, 1))
-        cdef bint alike = True
-        cdef Player player
-        for player in self.players:
-            at = rows * self.n_arms
-            doubles(t)[rows] = player.read(doubles(counts) + at, doubles(means) + at)
-            (<UserIndex>player.rule).shared = NULL
-            if not player.table.n_unplayed:
-                alike &= doubles(t)[rows] == doubles(t)[0]
-                rows += 1
-        if rows == 0:
-            return
-        self.calls += 1
-        now = doubles(t)[0] if alike else t[:rows]
-        if rows > 1 and self.calls & (self.calls - 1) == 0:  # the 1st, 2nd, 4th, 8th, ... call
-            self.indices = checked_call(self.index, means[:rows], counts[:rows], now)
-        else:
-            self.indices = call(self.index, means[:rows], counts[:rows], now)
-        at = 0
-        for player in self.players:
-            if not player.table.n_unplayed:
-                (<UserIndex>player.rule).shared = doubles(self.indices) + at
-                (<UserIndex>player.rule).shared_at = player.table.pulls
-                at += self.n_arms
-
-
-cdef cnp.ndarray checked_call(index, means, counts, t):
-    """The indices of many runs, once it is clear that the last one's do not depend on the rest."""
-    last = slice(-1, None)
-    alone = [
-        call(index, means[last].copy(), counts[last].copy(), t[last].copy() if np.ndim(t) else t)
-        for _ in range(2)
-    ]
-    indices = call(index, means, counts, t)
-    is_random = not np.array_equal(*alone, equal_nan=True)
-    if not (is_random or np.allclose(alone[0], indices[last], 1e-6, 0, equal_nan=True)):
-        raise ValueError(
-            "index(means, counts, t) mixes the runs that its arrays hold; reduce over the arms "
-            "with axis=-1 and keepdims=True, and count them with means.shape[-1]"
-        )
-    return indices

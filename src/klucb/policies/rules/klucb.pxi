@@ -58,7 +58,9 @@ cdef class KLUCB(Policy):
     exploration
         The delta of an arm with N pulls, when t - 1 pulls have been made among K arms:
         "log" is ln t, "plus" is ln(t / N), "moss" is ln y with y = horizon / (K N), and
-        "plusplus" is ln(y (1 + ln(y)^2)). A callable gets (t, N), for every arm at every step.
+        "plusplus" is ln(y (1 + ln(y)^2)). A callable gets the numbers (t, N) of one arm.
+        It must depend on nothing else, as `simulate` shares its answers among runs. A negative
+        answer counts as 0.
     loglog
         The c in ln t + c ln ln t, for "log" and "plus".
     horizon

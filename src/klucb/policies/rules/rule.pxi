@@ -18,6 +18,10 @@ cdef class Rule:
     def __init__(self, Model model not None):
         self.model, self.table = model, model.table
 
+    cdef int join(self, ArmState state) except -1:
+        """It is a policy's, and the model is this state's. In a recommender there is none."""
+        return 0
+
     cdef dict settings(self):
         """Its own keyword arguments that differ from their defaults."""
         return {}

@@ -119,7 +119,7 @@ cdef int bound_rival_share(Categorical self, const int* arms) except -1 nogil:
     self.rival_share = (1 + 1e-9) * sum_of(self.scores, self.table.n_arms) / total + 1e-300
     if self.rival_share > (0.3 if keeps_forgetting(self.model) else 0.45):
         self.rival_share = 0
-        back_off(&self.skip)
+        back_off(&self.skip, self.table)
         return False
     self.skip.hazard = -log1p(-self.rival_share)
     return True

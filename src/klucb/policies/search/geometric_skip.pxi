@@ -42,8 +42,8 @@ cdef inline bint is_resting(Skip* skip) noexcept nogil:
     return skip.rest > 0
 
 
-cdef inline void back_off(Skip* skip) noexcept nogil:
-    skip.rest = skip.last_rest = min(2 * skip.last_rest + 4, 64)
+cdef inline void back_off(Skip* skip, const Table* table) noexcept nogil:
+    skip.rest = skip.last_rest = min(2 * skip.last_rest + 4, max(<int>table.n_arms // 4, 64))
 
 
 cdef inline bint start_skip(

@@ -1,39 +1,21 @@
-# Finds the largest posterior draw, with the same law, but without drawing for every arm.
-#
-# Set a threshold that the winner will very likely clear. An outsider is an arm that seldom does:
-# its tail lies under an exponential of small mass, so it is called only that often, and a call is
-# one step of rejection sampling. Only when nobody clears the threshold are all arms drawn, given
-# that.
-
-
-cdef struct Tail:
-    int arm
-    Density density
-    double scale  # of the table, for that density
-    Tangent line  # at the threshold
-    double hazard
-
+# Thompson's search: tails.pxi's rejection sampling, for steps, for batches and for long runs.
 
 cdef enum:
     MANY = 48  # arms and pulls of a batch, to repay the densities
-
-
-cdef struct Best:
-    int arm
-    double draw
+    VERY_MANY = 256  # arms, to repay keeping them from step to step
+    SETUP = 24  # scans cost as much as setting up the tails
 
 
 @cython.final
 @cython.internal
 cdef class Rejection(Search):
     cdef Posteriors posteriors
-    cdef Point threshold
-    cdef Tail* tails
-    cdef double* sums  # of their hazards
-    cdef int* favourites  # the arms that are drawn outright
-    cdef Py_ssize_t n_tails, n_favourites
-    cdef double lift  # of the lines, so that they hold until the wait's least scale
-    # In a long run.
+    # From step to step.
+    cdef TailSampler kept  # by arm
+    cdef Py_ssize_t steps_left  # until its threshold is set afresh; 0 if it has none
+    cdef int scans  # in a row, with few arms changed between them
+    # In a batch or a long run.
+    cdef TailSampler sampler
     cdef Skip skip
     cdef double leader_mass  # at least the mass of the leader's tail below the threshold
     cdef double least_count  # for which that holds
@@ -41,12 +23,31 @@ cdef class Rejection(Search):
 
     def __init__(self, rule, Posteriors posteriors not None):
         Search.__init__(self, rule)
-        self.posteriors = posteriors
+        self.posteriors, self.tracks = posteriors, not self.model.fading
+        self.kept, self.sampler = TailSampler(posteriors), TailSampler(posteriors)
 
-    def __dealloc__(self):
-        release(self.tails)
-        release(self.sums)
-        release(self.favourites)
+    cdef int anywhere(self, Stream* stream) except -1 nogil:
+        cdef Table* table = self.table
+        cdef int arm
+        if not self.tracks or table.n_available < VERY_MANY or table.n_unplayed:
+            return NOBODY
+        if table.all_touched or 32 * table.n_touched > table.n_arms:
+            self.steps_left = self.scans = 0
+        if table.n_arms > self.kept.size:
+            self.steps_left = 0
+        if self.steps_left:
+            for arm in table.touched[:table.n_touched]:
+                self.kept.remove(arm, arm)
+                if is_available(table, arm):
+                    self.kept.add(arm, arm)
+                self.kept.add_up_above(arm)
+        clear_touched(table)
+        self.most_count = 0  # a long run's threshold has missed those changes
+        if not (self.steps_left or keep_tails(self, stream)):
+            return NOBODY
+        arm = self.kept.winner(stream)
+        self.steps_left = 0 if self.kept.missed else self.steps_left - 1
+        return arm
 
     cdef int among(
         self, const int* arms, Py_ssize_t n, Stream* stream, double* propensity
@@ -57,39 +58,25 @@ cdef class Rejection(Search):
     cdef int draw_many(
         self, const int* arms, Py_ssize_t n, Stream* stream, Py_ssize_t size, Py_ssize_t* out
     ) except -1 nogil:
-        if min(n, size) < MANY or not set_threshold_by_trial(self, arms, n, stream):
+        cdef Py_ssize_t i
+        if min(n, size) < MANY:
             return Search.draw_many(self, arms, n, stream, size, out)
-        cdef Py_ssize_t i, at
-        cdef Best best, favourite
-        make_room(self, n)
-        self.n_tails = self.n_favourites = self.most_count = 0
-        set_span(self, 1)
+        self.most_count = 0
+        self.sampler.clear(n, 1)
+        if not self.sampler.try_threshold(arms, n, stream):
+            return Search.draw_many(self, arms, n, stream, size, out)
         for i in range(n):
-            self.favourites[self.n_favourites] = arms[i]
-            if bound_tail(self, &self.tails[self.n_tails], arms[i], 0.1):
-                self.n_tails += 1
-            else:
-                self.n_favourites += 1
-        add_hazards(self)
-
+            self.sampler.add(i, arms[i])
+        self.sampler.add_up()
         for i in range(size):
-            best = sample_tails(self, exponential(stream), stream)
-            favourite = Best(NOBODY, -INFINITY)
-            if self.n_favourites:
-                self.posteriors.draw(self.favourites, self.n_favourites, self.scores, stream)
-                at = highest(self.scores, self.n_favourites, stream)
-                favourite = Best(self.favourites[at], self.scores[at])
-            if best.arm == NOBODY and favourite.draw <= self.threshold.draw:
-                best = best_below_threshold(self, stream)
-                spend(self, n)
-            out[i] = best.arm if best.draw > favourite.draw else favourite.arm
-            spend(self, 100 + self.n_favourites)
+            out[i] = self.sampler.winner(stream)
+            spend(self, 100 + self.sampler.n_favourites + n * self.sampler.missed)
         return 0
 
     cdef int fast_forward(
         self, const int* arms, Stream* stream, FastForward* forward
     ) except -1 nogil:
-        """All but the leader are outsiders, and the leader seldom falls below the threshold."""
+        """All but the leader are tails, and the leader seldom falls below the threshold."""
         if not has_ended(&self.skip, self.table, forward):
             if is_resting(&self.skip) or not (keep_threshold(self) or follow_leader(self)):
                 return Search.fast_forward(self, arms, stream, forward)
@@ -99,128 +86,33 @@ cdef class Rejection(Search):
         return 0
 
 
-cdef int make_room(Rejection self, Py_ssize_t n) except -1 nogil:
-    reserve(&self.tails, n)
-    reserve(&self.sums, n)
-    reserve(&self.favourites, n)
-    return 0
-
-
-cdef inline void set_span(Rejection self, double fade) noexcept nogil:
-    """Let tails be bounded until a discount has shrunk the counts by this factor.
-
-    At any time until then, a posterior's density is at most 1 / fade times its last one.
-    """
-    self.skip.least_scale, self.lift = self.table.scale * fade, -log(fade)
-
-
-cdef inline bint bound_tail(
-    Rejection self, Tail* tail, int arm, double most
-) noexcept nogil:
-    """Work out an arm's hazard, if its tail's mass is at most this."""
-    tail.arm, tail.scale = arm, self.skip.least_scale
-    tail.density = self.posteriors.density_of(arm, tail.scale)
-    tail.line = tangent(&tail.density, &self.threshold)
-    tail.line.height += self.lift
-    cdef double mass = mass_beyond(tail.line)
-    if not (tail.line.slope < 0 and mass <= most and tail.density.constant < INFINITY):
+cdef bint keep_tails(Rejection self, Stream* stream) except -1 nogil:
+    """Set up the tails for the next steps, once scans have cost as much. Tells whether it did."""
+    self.scans += 1
+    if self.scans < SETUP:
         return False
-    tail.hazard = -log1p(-mass)
+    self.scans = 0
+    self.kept.clear(self.table.n_arms + self.table.n_arms // 8, 1)  # with room for new arms
+    cdef int arm, n = <int>list_available(self.table, self.kept.favourites)
+    if not self.kept.try_threshold(self.kept.favourites, n, stream):
+        return False
+    for arm in range(<int>self.table.n_arms):
+        if is_available(self.table, arm):
+            self.kept.add(arm, arm)
+    self.kept.add_up()
+    self.steps_left = 2 * n
     return True
 
 
-cdef inline double add_hazards(Rejection self) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t i
-    for i in range(self.n_tails):
-        total += self.tails[i].hazard
-        self.sums[i] = total
-    return total
-
-
-cdef inline Py_ssize_t first_above(const double* sums, Py_ssize_t n, double target) noexcept nogil:
-    """The first of n rising sums that exceeds the target, or else the last."""
-    cdef Py_ssize_t half, at = 0
-    while n > 1:
-        half = n >> 1
-        at += half * (sums[at + half - 1] <= target)
-        n -= half
-    return at
-
-
-cdef inline bint clears(
-    const Density* density, const Point* threshold, Tangent line, Stream* stream, double* draw
-) noexcept nogil:
-    """Propose a draw from under the tangent, and tell whether it is accepted."""
-    cdef double fall = exponential(stream)
-    cdef Point proposal = point(density.form, threshold.place - fall / line.slope)
-    draw[0] = proposal.draw
-    return exponential(stream) > line.height - fall - tangent(density, &proposal).height
-
-
-cdef inline Best sample_tails(Rejection self, double position, Stream* stream) noexcept nogil:
-    """The best that clears the threshold. `position` is the first event among the hazards."""
-    cdef Best best = Best(NOBODY, -INFINITY)
-    cdef Tail* tail
-    cdef Py_ssize_t at
-    cdef double draw
-    while self.n_tails and position < self.sums[self.n_tails - 1]:
-        at = first_above(self.sums, self.n_tails, position)
-        tail = &self.tails[at]
-        if tail.scale != self.table.scale:
-            tail.scale = self.table.scale
-            tail.density = self.posteriors.density_of(tail.arm, tail.scale)
-        if clears(&tail.density, &self.threshold, tail.line, stream, &draw):
-            if draw > best.draw:
-                best = Best(tail.arm, draw)
-        position = self.sums[at] + exponential(stream)
-    return best
-
-
-cdef Best best_below_threshold(Rejection self, Stream* stream) noexcept nogil:
-    """The best outsider, given that none clears the threshold."""
-    cdef int* arms = self.favourites + self.n_favourites
-    cdef Py_ssize_t i
-    if self.n_tails == 0:
-        return Best(NOBODY, -INFINITY)
-    for i in range(self.n_tails):
-        arms[i] = self.tails[i].arm
-    self.posteriors.draw(arms, self.n_tails, self.scores, stream)
-    for i in range(self.n_tails):
-        while self.scores[i] > self.threshold.draw:
-            self.posteriors.draw(&arms[i], 1, &self.scores[i], stream)
-    i = highest(self.scores, self.n_tails, stream)
-    return Best(arms[i], self.scores[i])
-
-
-cdef bint set_threshold_by_trial(
-    Rejection self, const int* arms, Py_ssize_t n, Stream* stream
-) noexcept nogil:
-    """Put the threshold where about log2 n arms clear it, so that nobody does once in n rounds."""
-    cdef double[32] top
-    cdef Py_ssize_t i, at, last = <Py_ssize_t>(1.44 * log(n)) - 3
-    self.posteriors.draw(arms, n, self.scores, stream)
-    for i in range(last + 1):
-        top[i] = -INFINITY
-    for i in range(n):
-        at = last + 1
-        while at and top[at - 1] < self.scores[i]:
-            top[at] = top[at - 1]
-            at -= 1
-        top[at] = self.scores[i]
-    cdef double place = top[last]
-    if self.posteriors.form != NORMAL:
-        if not 1e-100 < place < 1e100:
-            return False
-        place = log(place)
-    self.threshold = point(self.posteriors.form, place)
-    return True
+cdef inline void take_changes(Rejection self) noexcept nogil:
+    """A long run has taken in the arms' changes, which the kept tails then miss."""
+    clear_touched(self.table)
+    self.steps_left = self.scans = 0
 
 
 cdef inline bint keep_threshold(Rejection self) noexcept nogil:
     """Take in the rivals' pulls, if the threshold still suits the leader."""
     cdef int arm, leader = self.skip.leader
-    cdef Py_ssize_t i
     if self.table.all_touched or self.table.arms[leader].mean > self.most_mean:
         return False
     if not self.least_count <= count_of(self.table, leader) < self.most_count:
@@ -229,17 +121,18 @@ cdef inline bint keep_threshold(Rejection self) noexcept nogil:
         return False
     if only_changed(self.table, leader):
         return True
-    for i in range(self.table.n_touched):
-        arm = self.table.touched[i]
-        if arm != leader and not bound_tail(self, &self.tails[arm - (arm > leader)], arm, 0.7):
-            return False
-    clear_touched(self.table)
-    self.skip.hazard = add_hazards(self) - log1p(-self.leader_mass)
+    for arm in self.table.touched[:self.table.n_touched]:
+        if arm != leader:
+            if arm >= self.sampler.size or not self.sampler.bound(arm, arm, 0.7):
+                return False
+            self.sampler.add_up_above(arm)
+    take_changes(self)
+    self.skip.hazard = self.sampler.hazards[1] - log1p(-self.leader_mass)
     return True
 
 
 cdef int follow_leader(Rejection self) except -1 nogil:
-    """Put the threshold under the leader's usual draws. Gives whether waiting then pays."""
+    """Put the threshold under the leader's usual draws. Gives whether skipping then pays."""
     cdef int arm, leader = best_arm(self.table)
     cdef double count = count_of(self.table, leader), mean = self.table.arms[leader].mean
     cdef double slack = leeway(self.model, count, mean) + 1e-14 * fabs(mean)
@@ -248,28 +141,27 @@ cdef int follow_leader(Rejection self) except -1 nogil:
     if keeps_forgetting(self.model):  # a rival's pull then costs it a little
         self.least_count *= 0.95
     cdef Density worst = self.posteriors.worst_density(self.least_count, mean - slack)
-    cdef Tangent line
-    self.most_count = self.n_favourites = 0
-    back_off(&self.skip)
+    self.most_count = 0
+    back_off(&self.skip, self.table)
     if not is_bell_shaped(&worst):
         return False
-    self.threshold = point(worst.form, place_below_mode(&worst, 2))
-    line = tangent(&worst, &self.threshold)
+    self.sampler.threshold = point(worst.form, place_below_mode(&worst, 2))
+    cdef Tangent line = tangent(&worst, &self.sampler.threshold)
     self.leader_mass = 1.05 * mass_beyond(line)
     if not (line.slope > 0 and self.leader_mass < 0.5):
         return False
 
-    make_room(self, self.table.n_arms)
-    self.n_tails = self.table.n_arms - 1
-    set_span(self, fade_ahead(self.model, 16))
+    self.sampler.clear(self.table.n_arms, fade_ahead(self.model, 16))
     for arm in range(<int>self.table.n_arms):
-        if arm != leader and not bound_tail(self, &self.tails[arm - (arm > leader)], arm, 0.7):
+        if arm != leader and not self.sampler.bound(arm, arm, 0.7):
             return False
-    clear_touched(self.table)
-    self.skip.hazard = add_hazards(self) - log1p(-self.leader_mass)
-    if self.skip.hazard > 1 + 0.05 * self.table.n_arms:
+    self.sampler.add_up()
+    self.skip.hazard = self.sampler.hazards[1] - log1p(-self.leader_mass)
+    if self.skip.hazard > min(1 + 0.05 * self.table.n_arms, 20.0):  # kept tails have about as much
         return False
+    take_changes(self)
     self.skip.leader, self.skip.least_mean, self.skip.rest = leader, mean - slack, 0
+    self.skip.least_scale = self.sampler.least_scale
     self.most_mean, self.most_count = mean + 2 * slack, 1.3 * count
     return True
 
@@ -277,22 +169,23 @@ cdef int follow_leader(Rejection self) except -1 nogil:
 cdef inline int play_event(Rejection self, Stream* stream) noexcept nogil:
     """The winner of a round in which somebody is called. The leader's hazard comes last."""
     cdef int leader = self.skip.leader
-    cdef double draw, rivals = self.sums[self.n_tails - 1] if self.n_tails else 0
-    cdef Best best = sample_tails(self, self.skip.position, stream)
+    cdef const Point* threshold = &self.sampler.threshold
+    cdef Best best = self.sampler.best_above(self.skip.position, stream)
     cdef Density density
     cdef Tangent line
-    if self.skip.position >= rivals or uniform(stream) < self.leader_mass:
+    cdef double draw
+    if self.skip.position >= self.sampler.hazards[1] or uniform(stream) < self.leader_mass:
         density = self.posteriors.density_of(leader, self.table.scale)
-        line = tangent(&density, &self.threshold)
+        line = tangent(&density, threshold)
         if uniform(stream) * self.leader_mass < mass_beyond(line) and clears(
-            &density, &self.threshold, line, stream, &draw
+            &density, threshold, line, stream, &draw
         ):
             if best.arm == NOBODY:
-                best = best_below_threshold(self, stream)
+                best = self.sampler.best_below(stream)
             return best.arm if best.draw > draw else leader
     if best.arm == NOBODY:
         return leader
     draw = -INFINITY
-    while draw < self.threshold.draw:
+    while draw < threshold.draw:
         self.posteriors.draw(&leader, 1, &draw, stream)
     return best.arm if best.draw > draw else leader
