@@ -235,9 +235,10 @@ def other_worlds(plain):
     took = step(Bandit(search.means), TopTwo(), 20, 10**6, until=0.9) * 20 * 10**6
     cost("`TopTwo` with `until`", took / search.stopped["TopTwo"].sum(), "a `KLUCB` step", plain)
     rounds = np.arange(10**5)
-    drift = Bandit.piecewise(rounds, MEANS * (1 + 0.2 * np.sin(rounds / 1e4)[:, None]))
-    many, one = (step(b, KLUCB(), 10, 10**5) for b in (drift, Bandit.piecewise([0], [MEANS])))
-    cost("`KLUCB`, 100,000 pieces", many, "one piece", one, 2)
+    means = MEANS * (1 + 0.2 * np.sin(rounds / 1e4)[:, None])
+    drifts = (Bandit.piecewise(rounds[::length], means[::length]) for length in (1, 50))
+    many, fewer = (step(drift, KLUCB(), 10, 10**5) for drift in drifts)
+    cost("`KLUCB`, 100,000 pieces", many, "2,000 pieces", fewer, 2)
     fresh = step(lambda rng: Bandit(rng.random(10)), KLUCB(), 1000, 1)
     cost(
         "a run of one round on a new bandit",
