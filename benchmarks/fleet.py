@@ -28,6 +28,13 @@ ITEMS = [f"item-{number}" for number in range(10_000)]
 SEGMENTS = [f"segment-{number}" for number in range(20)]
 RATES = dict(zip(ITEMS, np.random.default_rng(0).lognormal(-4.4, 0.76, len(ITEMS)), strict=True))
 WARM_UP = 600_000  # requests: half a minute of 200 workers
+CASES = {  # the store, the workers, the half-life, and the real worker's busy threads
+    "Redis, 200": ("Redis", 200, None, 0),
+    "Redis, 200, a half-life": ("Redis", 200, 86_400, 0),
+    "Redis, 200, four busy threads": ("Redis", 200, None, 4),
+    "Redis, 400": ("Redis", 400, None, 0),
+    "PostgreSQL, 200": ("PostgreSQL", 200, None, 0),
+}
 SPAWN = multiprocessing.get_context("spawn")
 
 
@@ -83,7 +90,8 @@ def cpu(process):
     return sum(sum(each.cpu_times()[:4]) for each in [server, *server.children()])
 
 
-def measure(server, n, recorded, half_life, busy_threads=0, seconds=20):
+def measure(server, n, recorded, half_life, busy_threads=0, seconds=130):
+    """So long a time takes in a snapshot."""
     stop, totals = SPAWN.Event(), SPAWN.RawArray("d", 2)
     crowd = SPAWN.Process(
         target=others, args=(server.url, n, recorded, not busy_threads, stop, totals)
@@ -126,25 +134,24 @@ def measure(server, n, recorded, half_life, busy_threads=0, seconds=20):
     )
 
 
-def main(kinds=("Redis", "PostgreSQL")):
+def main(chosen=""):
     columns = "writers reached", "MB/s read", "store's CPU", "worker's CPU", "oldest sync"
     table("A fleet on 10,000 items and 20 segments", "workers", *columns)
-    for kind in kinds:
-        for half_life in None, 86_400:
-            with tempfile.TemporaryDirectory() as folder:
-                if kind == "Redis":
-                    server = RedisServer(Path(folder, "redis"))
-                else:
-                    server = PostgresServer("fsync=on")
-                try:
-                    recorded = record(server.url, half_life)
-                    for n, busy in [(200, 0)] if half_life else [(200, 0), (400, 0), (200, 4)]:
-                        label = f"{kind}, {n}" + ", four busy threads" * bool(busy)
-                        label += ", a half-life" * bool(half_life)
-                        row(label, *measure(server, n, recorded, half_life, busy))
-                finally:
-                    server.kill() if kind == "Redis" else server.remove()
+    for label, (kind, n, half_life, busy_threads) in CASES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            if chosen not in ("", label):
+                continue
+            server = (
+                RedisServer(Path(folder, "redis"))
+                if kind == "Redis"
+                else PostgresServer("fsync=on")
+            )
+            try:
+                recorded = record(server.url, half_life)
+                row(label, *measure(server, n, recorded, half_life, busy_threads))
+            finally:
+                server.kill() if kind == "Redis" else server.remove()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ("Redis", "PostgreSQL"))
+    main(*sys.argv[1:])

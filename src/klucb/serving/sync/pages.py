@@ -37,7 +37,8 @@ class Page(NamedTuple):
 
 
 def pack(page: Page, body: bytes) -> bytes:
-    packer, retired = zlib.compressobj(3, wbits=-15), page.retired
+    level = 6 if len(body) < 1 << 16 else 3  # all workers read a small page; a large one is slow
+    packer, retired = zlib.compressobj(level, wbits=-15), page.retired
     data = b"".join(
         [
             HEAD.pack(*page[:-2], len(body), len(retired)),

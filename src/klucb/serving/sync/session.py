@@ -24,7 +24,7 @@ logger = logging.getLogger("klucb")
 LEASE = 120  # seconds for which one worker has the next snapshot to itself
 # A snapshot is due once the log is three times as long as it would be, and SLACK bytes more;
 # within CALM seconds of the last one, HURRY bytes more.
-SLACK, HURRY, CALM = 1 << 14, 1 << 18, 60
+SLACK, HURRY, CALM = 1 << 14, 1 << 18, 120
 MOST_SETBACKS = 50  # in one sync
 
 Talk = Generator[Request, Reply, None]
