@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.policies import POLICIES
-from benchmarks.timing import digits, duration, faster, row, table, verdict
+from benchmarks.timing import digits, duration, faster, row, table
 from klucb import KLUCB, Bandit, Discount, Restart, Window, simulate
 
 T = 5000
@@ -67,7 +67,6 @@ def step_costs(changing):
         "policy and arms",
         "plain",
         *WAYS,
-        "at most",
     )
     bandits = dict(zip(["P1", "P2"], changing, strict=True))
     bandits |= {str(means): Bandit(means) for means in STEADY}
@@ -77,9 +76,7 @@ def step_costs(changing):
         policies = [RULES[rule](0, bandit.family, forget=way) for way in (None, *WAYS.values())]
         plain, *steps = simulated_steps(bandit, policies, runs)
         cells = [digits(step / plain) for step in steps]
-        verdict(
-            f"`{rule}`, {name}", duration(plain), *cells, target="5", met=max(steps) <= 5 * plain
-        )
+        row(f"`{rule}`, {name}", duration(plain), *cells)
 
 
 def main():

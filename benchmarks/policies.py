@@ -9,7 +9,21 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.timing import cost, cost_table, duration, faster, row, seconds, table
-from klucb import IMED, KLUCB, MED, NPTS, Bernoulli, Bounded, Policy, Prior, Thompson
+from klucb import (
+    IMED,
+    KLUCB,
+    MED,
+    NPTS,
+    Bandit,
+    Bernoulli,
+    Bounded,
+    Discount,
+    Policy,
+    PooledKLUCB,
+    Prior,
+    Thompson,
+    simulate,
+)
 
 SIZES = (10, 1000, 100_000)
 POLICIES = {
@@ -182,6 +196,27 @@ def parts():
         row(f"`{name}`", *map(duration, times))
 
 
+def options():
+    """The options under which a step could grow with the arms, or with the calls of a function."""
+    cost_table("A step under an option")
+    for make, name, n in [
+        (
+            partial(PooledKLUCB, forget=Discount(0.999)),
+            "`PooledKLUCB` with `Discount(0.999)`",
+            1000,
+        ),
+        (Thompson, "`Thompson`", 10_000),
+    ]:
+        ours, plain = (step(*warmed(each, n)) for each in (make, KLUCB))
+        cost(f"{name}, {n:,} arms", ours, "`KLUCB`", plain)
+    bandit = Bandit(world(10)[0])
+    called, named = (
+        seconds(partial(simulate, bandit, KLUCB(exploration=each), 500, 1000, workers=1)) / 500_000
+        for each in (lambda t, count: np.log(t / count), "plus")
+    )
+    cost("a callable `exploration`, 1,000 simulated runs", called, '`"plus"`', named)
+
+
 def other_methods():
     columns = "`indices` or `probabilities`", "`counts`", "`means`", "`seed`", "`add_arm`"
     table("The remaining methods", "policy", "arms", *columns)
@@ -229,5 +264,6 @@ def main():
     methods(steps)
     batches()
     parts()
+    options()
     other_methods()
     bounded()

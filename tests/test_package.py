@@ -24,16 +24,17 @@ LAYERS = [
     "cli __main__ __init__",
 ]
 LAYER = {part: layer for layer, parts in enumerate(LAYERS) for part in parts.split()}
+COMPILED = ".pyx", ".pxd", ".pxi"
+IMPORT = r"^ *from klucb\.?([\w.]*) c?import (\([^)]*\)|.*)"
 
 
 def imports():
     """The modules that each module imports or cimports."""
-    files = [path for path in SOURCE.rglob("*") if path.suffix in (".py", ".pyx", ".pxd", ".pxi")]
+    files = [path for path in SOURCE.rglob("*") if path.suffix in (".py", *COMPILED)]
     names = {path: ".".join(path.relative_to(SOURCE).with_suffix("").parts) for path in files}
     graph = {name: set() for name in names.values()}
     for path, name in names.items():
-        pattern = r"^ *from klucb\.?([\w.]*) c?import (\([^)]*\)|.*)"
-        for module, members in re.findall(pattern, path.read_text("utf-8"), re.MULTILINE):
+        for module, members in re.findall(IMPORT, path.read_text("utf-8"), re.MULTILINE):
             for member in re.findall(r"\w+", re.sub(r" as \w+", "", members)):
                 guesses = f"{module}.{member}".lstrip("."), module, f"{module}.__init__".lstrip(".")
                 graph[name].add(next(guess for guess in guesses if guess in graph))
@@ -49,6 +50,22 @@ def test_imports_never_run_upward_or_in_a_circle():
             assert LAYER[other] <= LAYER[part], f"{module} imports {other}"
             assert {part, other} != {"simulation", "serving"}
     graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_the_users_of_a_policy_reach_it_only_as_the_manual_says():
+    """docs/architecture.md: compiled code sees `agent.pxd`, and serving also supplies columns."""
+    cimported = {"simulation": set(), "serving": set()}
+    for part, found in cimported.items():
+        paths = [path for path in (SOURCE / part).rglob("*") if path.suffix in COMPILED]
+        text = "".join(path.read_text("utf-8") for path in paths)
+        for module, members in re.findall(IMPORT.replace("c?", "c"), text, re.MULTILINE):
+            if module.startswith("arms"):
+                found |= {f"{module}.{member}" for member in re.findall(r"\w+", members)}
+            elif module.startswith("policies"):
+                found.add(module)
+    assert cimported["simulation"] == {"policies.agent"}
+    columns = {f"arms.native.{name}" for name in ("Columns", "Row", "NO_ROW", "Model")}
+    assert cimported["serving"] == {"policies.agent", *columns}
 
 
 def python(code, **environment):

@@ -4,12 +4,14 @@ import io
 import numpy as np
 import pytest
 from model import prior_of
+from scipy import stats
 
 from klucb import (
     KLUCB,
     Bandit,
     Bernoulli,
     Bounded,
+    Discount,
     Poisson,
     Policy,
     PooledKLUCB,
@@ -130,3 +132,34 @@ def test_an_unlucky_start_is_not_final(misses, horizon):
         pulls = int(counts[arm] / 200) + 1
         policy.update_many([arm], [rng.binomial(pulls, rates[arm]) / pulls], [pulls])
     assert counts.argmax() == 0
+
+
+@pytest.mark.parametrize("n_arms", [3, 64, 65, 700])
+def test_ties_break_evenly_wherever_the_arms_lie(n_arms):
+    policy, tied = PooledKLUCB(rng=0), sorted({0, n_arms // 3, n_arms - 2, n_arms - 1})
+    for arm in range(n_arms):  # one at a time, so that the search grows with them
+        policy.update(policy.add_arm(), 0.5 if arm in tied else 0.1, 1000)
+        policy.select()
+    policy.decay(0.5)  # the next fit then sees them all
+    picks = np.bincount([policy.select() for _ in range(2000)])
+    assert np.flatnonzero(picks).tolist() == tied
+    assert stats.chisquare(picks[tied]).pvalue > 1e-3
+
+
+def test_a_long_ranking_is_in_the_order_of_the_indices():
+    rng, policy = np.random.default_rng(0), PooledKLUCB(1000, rng=0)
+    policy.update_many(range(1000), rng.beta(2, 30, 1000), rng.uniform(1, 500, 1000))
+    for candidates in range(1000), range(0, 1000, 2):
+        order = np.take(candidates, np.argsort(-policy.indices(candidates)))
+        assert policy.rank(300, candidates).tolist() == order[:300].tolist()
+    assert policy.rank(1000).tolist() == np.argsort(-policy.indices()).tolist()
+
+
+def test_a_discount_shows_in_small_steps():
+    policy = PooledKLUCB(5, forget=Discount(0.999), rng=0)
+    for _ in range(30):
+        play(policy, 37)
+        fit, file = prior_of(policy), io.BytesIO()
+        assert 0.96 <= policy.__reduce__()[1][1]["scale"] / fit["smoothed_at"] <= 1
+        policy.save(file)
+        assert play(Policy.load(io.BytesIO(file.getvalue())), 50) == play(policy, 50)

@@ -45,7 +45,7 @@ cdef class Columns:
 
 
 @cython.final
-cdef class Rows:
+cdef class ArmRows:
     """The arms of one choice, with a row each. Priors, segments and scores rewrite its columns."""
 
     def __dealloc__(self):

@@ -181,7 +181,7 @@ cdef class Columns:
 
 
 @cython.final
-cdef class Rows:
+cdef class ArmRows:
     cdef Py_ssize_t n
     cdef Py_ssize_t room  # from one column to the next
     cdef int* arms
@@ -221,7 +221,7 @@ cdef class Fit:
 
     cdef void count(self, Histogram* histogram, double count, double total) noexcept nogil
     cdef PriorState of_histogram(self, Histogram* histogram, Outlook outlook) noexcept nogil
-    cdef PriorState of_rows(self, Rows rows, const PriorState* whole) noexcept nogil
+    cdef PriorState of_rows(self, ArmRows rows, const PriorState* whole) noexcept nogil
 
 
 cdef enum:  # in place of a stage, and the first stage
@@ -304,8 +304,8 @@ cdef class Hierarchy(Sweep):
     cdef Sum* withheld_by_arm
     cdef Shortlists shortlists  # or None
 
-    cdef void read(self, Rows rows) noexcept nogil
-    cdef void borrow(self, Rows rows, int segment, const double* lifts) noexcept nogil
+    cdef void read(self, ArmRows rows) noexcept nogil
+    cdef void borrow(self, ArmRows rows, int segment, const double* lifts) noexcept nogil
     cdef int weigh(self, Row row) except -1 nogil
 
 
@@ -342,8 +342,8 @@ cdef class ArmState:
 
 cdef Model new_model(Family family)
 cdef int copy_model(Model model, Model source) except -1 nogil
-cdef double as_pulls(Rows rows, double unit, double score, bint capped) noexcept nogil
-cdef void thin(Rows rows) noexcept nogil
+cdef double as_pulls(ArmRows rows, double unit, double score, bint capped) noexcept nogil
+cdef void thin(ArmRows rows) noexcept nogil
 
 
 cdef inline int learn(ArmState self, Py_ssize_t arm, double reward, double weight) except -1 nogil:

@@ -10,7 +10,8 @@ class Prior:
     """Judge each arm as if it also had `weight` pulls with this `mean`.
 
     No first pull is then forced. For `Thompson` it is the prior itself: under `Bernoulli`,
-    Beta(mean * weight, (1 - mean) * weight).
+    Beta(mean * weight, (1 - mean) * weight). `mean` must lie in the family's range, for `Thompson`
+    strictly, and `weight` is from 1e-100 to 1e100.
 
     Examples
     --------

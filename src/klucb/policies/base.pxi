@@ -12,13 +12,35 @@ cdef enum:
 
 
 cdef class Policy(HasAgent):
-    """The base of all policies. Arms are the integers 0 .. n_arms - 1.
+    """The base of all policies. Arms are the integers from 0 to `n_arms` - 1.
 
-    Unplayed arms come first, and ties break at random. A bad call changes nothing. Every
-    method is safe to call from several threads.
+    Unplayed arms come first, and ties break at random. `candidates` is any collection of arms, in
+    which repeats count once. A bad call raises `ValueError`, `IndexError` or `TypeError`, and
+    changes nothing; nor does a long call that Ctrl-C stops. Every method is safe to call from
+    several threads.
 
-    Every policy takes `prior`, a `Prior` or "fit", by which it judges an arm before and beside
-    its rewards; and `forget`, a `Window`, `Discount` or `Restart`.
+    Parameters
+    ----------
+    n_arms
+        The number of arms, up to 100 million. Leave it at 0 for `simulate` or a `Recommender`.
+    family
+        What is assumed of the rewards, which are at most 1e100 in size.
+    prior
+        A `Prior`, or "fit" to learn one from the arms. Each arm is then judged as if it also had
+        those pulls, so no first pull is forced. A prior never fades, and is not in t, `counts`,
+        `means` or an interval. "fit" needs `Bernoulli`, `Binomial`, `Poisson`, or `Bounded` with
+        finite ends.
+    forget
+        A `Window`, `Discount` or `Restart`, for arms whose means change.
+    rng
+        Anything that `numpy.random.default_rng` takes. The policy draws its own seed from it once.
+
+    Notes
+    -----
+    `pickle`, `copy.deepcopy` and `load` give a policy that goes on to make the same choices.
+
+    A subclass may add attributes and override `select` or `update`. One that overrides `indices` or
+    `probabilities` but not `select` raises `TypeError`, as its formula would never be used.
     """
 
     cdef Player player  # None until the policy has been initialised
@@ -63,7 +85,8 @@ cdef class Policy(HasAgent):
     def rank(self, k, candidates=None):
         """k distinct arms, best first, or all if there are fewer.
 
-        They are k selections in turn, but `Thompson` and `NPTS` sort one draw for each arm.
+        They are k selections in turn, each among the arms left. But `Thompson` and `NPTS` sort
+        one draw for each arm.
         """
         cdef Py_ssize_t size = min(as_count(k, "k", 0, 2 ** 62), table_of(self).n_arms)
         cdef cnp.ndarray listed = listing(table_of(self), candidates)
@@ -72,7 +95,7 @@ cdef class Policy(HasAgent):
         return arms if size == cnp.PyArray_SIZE(arms) else arms[:size].copy()
 
     def select_many(self, n, candidates=None):
-        """n pulls to make before any feedback.
+        """n pulls to make before any feedback, up to 100 million.
 
         Each unplayed candidate first gets an even share. For the rest, a randomised policy draws
         independently. An index policy counts each pull as if it had returned the arm's mean,
@@ -98,7 +121,7 @@ cdef class Policy(HasAgent):
         return result
 
     def update(self, arm, reward, weight=1.0):
-        """Learn from `weight` pulls of the arm that each gave this reward."""
+        """Learn from `weight` pulls of the arm that each gave exactly this reward."""
         cdef Table* table = table_of(self)
         cdef Py_ssize_t number = as_arm(arm)
         cdef double mass = as_number(weight, "weight", 0, HUGE_INPUT)
@@ -140,14 +163,20 @@ cdef class Policy(HasAgent):
                 self.player.state.reset(integers(numbers)[i])
 
     def decay(self, factor):
-        """Multiply the weight of all past rewards by a factor in [0, 1]."""
+        """Multiply the weight of all past rewards by a factor in [0, 1].
+
+        An arm whose count falls below 1e-100 is unplayed again.
+        """
         cdef ArmState state = ready(self).state
         cdef double number = as_number(factor, "factor", 0, 1)
         with cython.critical_section(self):
             state.decay(number)
 
     def merge(self, Policy other not None):
-        """Add the observations of a policy with the same family and number of arms."""
+        """Add the observations of a policy with the same family and number of arms.
+
+        A policy that forgets refuses, as the order of the rewards is unknown.
+        """
         cdef Player mine = ready(self), theirs = ready(other)
         if theirs.family != mine.family:
             raise ValueError(f"cannot merge a policy of {theirs.family} into one of {mine.family}")
@@ -164,11 +193,17 @@ cdef class Policy(HasAgent):
             player.stream, player.seeded = stream, rng is not None
 
     def intervals(self, confidence=0.95):
-        """(lower, upper): for each arm, an interval that holds its mean at all times at once."""
+        """(lower, upper): for each arm, an interval that holds its mean at all times at once.
+
+        A policy that forgets refuses, as there is no fixed mean to bound.
+        """
         return intervals_of(observations(self), confidence)
 
     def contenders(self, confidence=0.95, tolerance=0.0):
-        """The arms that may still be best, or with `tolerance` within that much of the best."""
+        """The arms that may still be best, or with `tolerance` within that much of the best.
+
+        They are sorted. A policy that forgets refuses.
+        """
         return contenders_of(observations(self), confidence, tolerance)
 
     @property
@@ -223,12 +258,20 @@ cdef class Policy(HasAgent):
         return tuple(columns.base[:, :player.size()])
 
     def save(self, file):
-        """Write the policy to a path, atomically, or to a binary file."""
+        """Write the policy to a path or a binary file.
+
+        A regular file is replaced atomically, and keeps its owner and mode. A callable among the
+        settings is refused, and so are the attributes that a subclass adds; `pickle` keeps both.
+        """
         saving.write(file, self, *state_of(self))
 
     @classmethod
     def load(cls, file):
-        """Read a saved policy. It goes on to make the choices that the original would."""
+        """Read a saved policy from a path or a binary file. A damaged one raises `ValueError`.
+
+        A file that names a subclass gives that class if the program has defined it. Loading never
+        imports anything.
+        """
         return saving.read(file, Policy, cls, restore)
 
     def __reduce__(self):

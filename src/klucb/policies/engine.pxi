@@ -11,7 +11,7 @@ cdef class Engine:
     cdef Chooser all  # on every arm
     cdef Chooser some  # on the rows, or None until there are any
     cdef dict idle  # other such choosers, by their family
-    cdef Rows rows
+    cdef ArmRows rows
     cdef bint pooled
 
     def __cinit__(self, Model model not None, Smoother smoother, type kind, dict settings):
@@ -30,7 +30,7 @@ cdef class Engine:
     cdef int open_rows(self, Family family) except -1:
         """Make `some` one for this family."""
         if self.some is None:
-            self.rows = Rows()
+            self.rows = ArmRows()
         else:
             self.idle[self.some.rule.model.family] = self.some
         self.some = self.idle.pop(family, None) or chooser_for_rows(self.all.rule, family)

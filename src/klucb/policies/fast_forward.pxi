@@ -8,8 +8,8 @@ cdef enum:
     FIRST_LEAD = 512  # before so many pulls, no choice stands for long enough to repay the asking
 
 
-cdef inline void drop_lead(FastForward* forward) noexcept nogil:
-    forward.rounds, forward.due = 0, False
+cdef inline void drop_lead(SafeRounds* safe) noexcept nogil:
+    safe.rounds, safe.due = 0, False
 
 
 cdef inline bint may_choose_ahead(Player self) noexcept nogil:
@@ -18,7 +18,7 @@ cdef inline bint may_choose_ahead(Player self) noexcept nogil:
 
 cdef inline bint keeps_lead(Player self, Py_ssize_t arm) noexcept nogil:
     """Whether a lead outlasts a pull of this arm, even with no choice in between."""
-    return self.forward.rounds > 0 and arm == self.forward.arm and may_choose_ahead(self)
+    return self.safe.rounds > 0 and arm == self.safe.arm and may_choose_ahead(self)
 
 
 cdef inline bint allows_leads(Player self) noexcept nogil:
@@ -40,29 +40,29 @@ cdef inline bint is_whole(double count) noexcept nogil:
 
 
 cdef inline int choose_ahead(Player self, Stream* stream) except -1 nogil:
-    """Leave a choice in `forward`, with the rounds for which it stands."""
-    cdef FastForward* forward = &self.forward
+    """Leave a choice in `safe`, with the rounds for which it stands."""
+    cdef SafeRounds* safe = &self.safe
     review(self.state)
     if not allows_leads(self):
-        drop_lead(forward)
-        forward.arm = self.select(NULL, 0)
+        drop_lead(safe)
+        safe.arm = self.select(NULL, 0)
         return 0
     list_all(self.chooser)
-    self.chooser.search.fast_forward(self.chooser.listed, stream, forward)
-    if forward.rounds == 0:
+    self.chooser.search.fast_forward(self.chooser.listed, stream, safe)
+    if safe.rounds == 0:
         return 0
     # An index must see the same bits as after single pulls, which takes whole counts.
     cdef const Table* observed = self.state.observed.table
     if self.rule.is_index and not (
-        is_whole(observed.arms[forward.arm].count) and is_whole(observed.pulls)
+        is_whole(observed.arms[safe.arm].count) and is_whole(observed.pulls)
     ):
-        drop_lead(forward)
+        drop_lead(safe)
         return 0
-    if self.state.fits and forward.rounds > self.state.smoother.schedule.wait:
-        forward.rounds, forward.due = <int64_t>ceil(self.state.smoother.schedule.wait), False
-    self.line = Line(forward.least_mean, 0)
+    if self.state.fits and safe.rounds > self.state.smoother.schedule.wait:
+        safe.rounds, safe.due = <int64_t>ceil(self.state.smoother.schedule.wait), False
+    self.line = LeastTotal(safe.least_mean, 0)
     if self.table.prior.weight and not allow_for_prior(self):
-        drop_lead(forward)
+        drop_lead(safe)
     return 0
 
 
@@ -73,9 +73,9 @@ cdef bint allow_for_prior(Player self) noexcept nogil:
     its total are convex in the count, so the line through the higher of their ends covers them.
     """
     cdef const PriorState* prior = &self.table.prior
-    cdef const Arm* entry = &self.state.observed.table.arms[self.forward.arm]
+    cdef const Arm* entry = &self.state.observed.table.arms[self.safe.arm]
     cdef Pulls added = prior_for(prior, entry.count, entry.total)
-    cdef double least_mean = self.forward.least_mean, rounds = self.forward.rounds
+    cdef double least_mean = self.safe.least_mean, rounds = self.safe.rounds
     cdef double first = least_mean * (entry.count + added.weight) - added.weight * added.mean
     cdef double last = first + least_mean * rounds
     if prior.patience:
@@ -85,7 +85,7 @@ cdef bint allow_for_prior(Player self) noexcept nogil:
         last = max(last, least_spared_total(prior, entry.count + rounds))
     cdef double slope = (last - first) / rounds
     cdef double margin = 1e-14 * (fabs(first) + fabs(last) + fabs(added.weight * added.mean))
-    self.line = Line(
+    self.line = LeastTotal(
         slope, first - slope * entry.count + margin + 1e-14 * fabs(slope) * entry.count
     )
     return True
@@ -94,35 +94,35 @@ cdef bint allow_for_prior(Player self) noexcept nogil:
 cdef inline int64_t play_ahead(
     Player self, Py_ssize_t* arm, const double* rewards, int64_t n, bint whole
 ) except -1 nogil:
-    cdef FastForward* forward = &self.forward
+    cdef SafeRounds* safe = &self.safe
     cdef Py_ssize_t pulled = arm[0]
     cdef int64_t taken = 0
-    if forward.arm != pulled:
-        drop_lead(forward)
+    if safe.arm != pulled:
+        drop_lead(safe)
     while True:
-        if forward.rounds and not self.forgets:
+        if safe.rounds and not self.forgets:
             taken += follow_lead(self, rewards + taken, n - taken, whole)
         else:
             learn(self.state, pulled, rewards[taken], 1)
             taken += 1
-            if forward.rounds:
+            if safe.rounds:
                 count_down(self)
-        if forward.rounds == 0:
+        if safe.rounds == 0:
             choose_ahead(self, &self.stream)
-        if taken == n or forward.arm != pulled:
-            arm[0] = forward.arm
+        if taken == n or safe.arm != pulled:
+            arm[0] = safe.arm
             return taken
 
 
 cdef inline void count_down(Player self) noexcept nogil:
     """After a pull under forgetting, which can change any arm."""
-    cdef FastForward* forward = &self.forward
-    forward.rounds -= 1
+    cdef SafeRounds* safe = &self.safe
+    safe.rounds -= 1
     if not (
         allows_leads(self)
-        and stands(self.table, forward.arm, forward.least_mean, forward.least_scale)
+        and stands(self.table, safe.arm, safe.least_mean, safe.least_scale)
     ):
-        drop_lead(forward)
+        drop_lead(safe)
 
 
 cdef bint batch_ahead(Player self, Py_ssize_t size, Py_ssize_t* arms) except -1 nogil:
@@ -131,39 +131,39 @@ cdef bint batch_ahead(Player self, Py_ssize_t size, Py_ssize_t* arms) except -1 
     cdef Py_ssize_t i
     if not may_choose_ahead(self):
         return False
-    if self.forward.rounds < size:
-        drop_lead(&self.forward)
+    if self.safe.rounds < size:
+        drop_lead(&self.safe)
         review(self.state)
         if allows_leads(self) and not self.calls_python:
             choose_ahead(self, &stream)
-        if self.forward.rounds < size:
+        if self.safe.rounds < size:
             return False
     for i in range(size):  # a lead is no longer than the count, so the mean is never doubted
-        arms[i] = self.forward.arm
+        arms[i] = self.safe.arm
     return True
 
 
 cdef struct Sums:
     double count
     double total
-    Line least  # total
+    LeastTotal least  # total
 
 
 cdef inline int64_t follow_lead(
     Player self, const double* rewards, int64_t n, bint whole
 ) noexcept nogil:
     """Record up to n rewards of the leader, for as long as it leads. Gives how many."""
-    cdef FastForward* forward = &self.forward
+    cdef SafeRounds* safe = &self.safe
     cdef Table* observed = self.state.observed.table
-    cdef const Arm* entry = &observed.arms[forward.arm]
+    cdef const Arm* entry = &observed.arms[safe.arm]
     cdef Sums sums = Sums(entry.count, entry.total, self.line)
-    n = min(n, forward.rounds)
+    n = min(n, safe.rounds)
     n = add_counts(&sums, rewards, n) if whole and n > 8 else add_rewards(&sums, rewards, n)
-    assign(observed, forward.arm, sums.count, sums.total)
+    assign(observed, safe.arm, sums.count, sums.total)
     count_changes(self.state, n)
-    forward.rounds -= n
+    safe.rounds -= n
     if not stays_ahead(&sums):
-        drop_lead(forward)
+        drop_lead(safe)
     return n
 
 

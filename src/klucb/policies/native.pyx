@@ -15,10 +15,10 @@ from klucb._input.native cimport (
 )
 from klucb._memory cimport length, release, reserve
 from klucb.arms.native cimport (
-    ALIKE, DRAWS, FAVOURITES, IDLE, NEITHER, SECOND, ArmState, Columns, Dominance, Fit, Growth,
-    Hierarchy, MeanModel, Model, Posteriors, Row, Rows, SampleModel, Shortlists, Smoother, Snapshot,
-    Sweep, as_pulls, copy_model, count_changes, dominance, keeps_forgetting, learn, new_model,
-    review, thin,
+    ALIKE, DRAWS, FAVOURITES, IDLE, NEITHER, SECOND, ArmRows, ArmState, Columns, Dominance, Fit,
+    Growth, Hierarchy, MeanModel, Model, Posteriors, Row, SampleModel, Shortlists, Smoother,
+    Snapshot, Sweep, as_pulls, copy_model, count_changes, dominance, keeps_forgetting, learn,
+    new_model, review, thin,
 )
 from klucb.arms.priors.guard cimport Pulls, is_spared, least_spared_total, prior_for
 from klucb.arms.table cimport (

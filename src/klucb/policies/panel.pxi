@@ -23,7 +23,7 @@ cdef class Panel:
             return
         cdef Answers answers = Answers()
         for player in self.players:
-            (<Called?>(<UpperBound?>player.rule).exploration).answers = answers
+            (<CalledExploration?>(<UpperBound?>player.rule).exploration).answers = answers
 
     @staticmethod
     def takes(Policy policy not None):

@@ -11,8 +11,8 @@ cdef class Player(Agent):
     cdef Chooser chooser  # these three are the engine's, for all arms
     cdef Rule rule
     cdef Table* table
-    cdef FastForward forward
-    cdef Line line  # the leader's observed total must stay above it
+    cdef SafeRounds safe
+    cdef LeastTotal line  # the leader's observed total must stay above it
     cdef Player spare  # an idle copy, for the next call that runs the user's code
     cdef StoppingRule stopping  # once an answer has been asked for
 
@@ -43,7 +43,7 @@ cdef class Player(Agent):
         if n_arms > MOST_ARMS:
             raise ValueError(f"a policy holds at most {<int>MOST_ARMS:,} arms")
         n_arms = max(n_arms, self.table.n_arms)
-        drop_lead(&self.forward)
+        drop_lead(&self.safe)
         self.chooser.grow(n_arms)
         return self.state.grow(n_arms)
 
@@ -56,7 +56,7 @@ cdef class Player(Agent):
         if weight == 1 and keeps_lead(self, arm):
             follow_lead(self, &reward, 1, False)
             return 0
-        drop_lead(&self.forward)
+        drop_lead(&self.safe)
         return learn(self.state, arm, reward, weight)
 
     cdef int record_run(
@@ -71,7 +71,7 @@ cdef class Player(Agent):
         return 1 + self.state.observed.table.pulls
 
     cdef void set_time(self, double t) noexcept nogil:
-        drop_lead(&self.forward)
+        drop_lead(&self.safe)
         self.state.observed.table.pulls = t - 1
 
     cdef double read(self, double* counts, double* means) except -1 nogil:
@@ -92,9 +92,9 @@ cdef class Player(Agent):
     cdef int choose(self) except -1 nogil:
         if not may_choose_ahead(self):
             return self.select(NULL, 0)
-        if self.forward.rounds == 0:
+        if self.safe.rounds == 0:
             choose_ahead(self, &self.stream)
-        return <int>self.forward.arm
+        return <int>self.safe.arm
 
     cdef int64_t fast_forward(
         self, Py_ssize_t* arm, const double* rewards, int64_t n, bint whole

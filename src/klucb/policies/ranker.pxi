@@ -192,7 +192,7 @@ cdef class ColumnRanker(Ranker):
             fill_rows(self, request, 1, False)
         else:
             self.engine.smooth_rows()
-        cdef Rows rows = self.engine.rows
+        cdef ArmRows rows = self.engine.rows
         cdef Chooser chooser = self.engine.some
         cdef bint reports = chooser.rule.is_index or self.knows_propensities
         cdef double* reported = chooser.report(rows.n, NOBODY) if reports else NULL

@@ -66,7 +66,7 @@ cdef bint take_rows(
     if family is not self.engine.some.rule.model.family:
         self.engine.open_rows(family)
     self.engine.shrink_rows(n)
-    cdef Rows rows = self.engine.rows
+    cdef ArmRows rows = self.engine.rows
     cdef const int* listed = self.engine.all.listed
     cdef Py_ssize_t i, size = 0, place = 0
     cdef double score = 1, worth, most = 0, top_score = TINY_INPUT
@@ -97,7 +97,7 @@ cdef int fill_rows(
 ) except -1:
     """Give the rows their columns, and hand them to the rule. A shortlist stands for all arms."""
     cdef Engine engine = self.engine
-    cdef Rows rows = engine.rows
+    cdef ArmRows rows = engine.rows
     cdef bint scored = request.scores != NULL, valued = rows.valued
     if not (scored or request.segment):
         return engine.smooth_rows()
@@ -127,7 +127,7 @@ cdef double hand_over(
     ColumnRanker self, const Request* request, Hierarchy hierarchy, Py_ssize_t k
 ) except -1:
     """Put a hierarchy's rows into the rule's units. Gives what a mean of 1 then stands for."""
-    cdef Rows rows = self.engine.rows
+    cdef ArmRows rows = self.engine.rows
     cdef double unit = 1 / hierarchy.per_reward, score = 1
     cdef double share = unit if self.engine.some.rule.model.by_mean else 1  # the rule's reward of 1
     cdef PriorState prior = self.table.prior

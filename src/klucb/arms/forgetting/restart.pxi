@@ -15,7 +15,7 @@ cdef class ChangeDetector(Forgetter):
 
     cdef ChangeTest test
     cdef bint open_ended  # the family has no least reward, so the least one seen stands in
-    cdef History* histories
+    cdef ArmHulls* histories
     cdef Py_ssize_t n_arms
 
     cdef double rounds  # in all, whatever was forgotten

@@ -10,7 +10,7 @@ cdef enum:
 
 
 # What an entry of the old part knows of its arm's later ones.
-cdef struct Link:
+cdef struct WindowLink:
     int64_t next  # the number of the next, or NONE if the checkpoint follows
     Py_ssize_t checkpoint  # the first one after it, or NONE
     Py_ssize_t run  # the entries from this one to that
@@ -18,14 +18,14 @@ cdef struct Link:
 
 cdef struct Track:
     Support recent
-    Link link  # while the old part is summarised, that of the entry to come
+    WindowLink link  # while the old part is summarised, that of the entry to come
 
 
 @cython.final
 @cython.internal
 cdef class SampleRing(Ring):
     cdef Track* tracks
-    cdef Link* links  # of the old part, counted back from the split
+    cdef WindowLink* links  # of the old part, counted back from the split
     cdef Support* checkpoints
     cdef Py_ssize_t n_checkpoints
 
@@ -43,7 +43,7 @@ cdef class SampleRing(Ring):
         cdef Py_ssize_t arm, before = length(self.tracks)
         reserve(&self.tracks, n_arms)
         for arm in range(before, n_arms):
-            self.tracks[arm] = Track(support.empty(-INFINITY, self.high), Link(NONE, NONE, 0))
+            self.tracks[arm] = Track(support.empty(-INFINITY, self.high), WindowLink(NONE, NONE, 0))
         return 0
 
     cdef int summarise(self) except -1 nogil:
@@ -64,7 +64,7 @@ cdef class SampleRing(Ring):
         return Ring.add_recent(self, entry)
 
     cdef int recount(self, Model model, const WindowEntry* oldest) except -1 nogil:
-        cdef const Link* link = link_at(self, self.head)
+        cdef const WindowLink* link = link_at(self, self.head)
         cdef const Support* recent = &self.tracks[oldest.arm].recent
         cdef Support sample = support.empty(-INFINITY, self.high)
         cdef Support later = sample if link.checkpoint == NONE else (
@@ -90,7 +90,7 @@ cdef class SampleRing(Ring):
         support.clear(&self.tracks[arm].recent)
 
 
-cdef inline Link* link_at(SampleRing self, int64_t number) noexcept nogil:
+cdef inline WindowLink* link_at(SampleRing self, int64_t number) noexcept nogil:
     return &self.links[self.split - 1 - number]
 
 
@@ -104,7 +104,7 @@ cdef int link(SampleRing self, int64_t number) except -1 nogil:
     track.link.run += 1
     if track.link.run == STRIDE:
         checked(support.copy(&self.checkpoints[self.n_checkpoints], &track.recent))
-        track.link = Link(NONE, self.n_checkpoints, 0)
+        track.link = WindowLink(NONE, self.n_checkpoints, 0)
         self.n_checkpoints += 1
     return 0
 
@@ -115,7 +115,7 @@ cdef void clear_tracks(SampleRing self) noexcept nogil:
     for number in range(self.head, self.tail):
         track = &self.tracks[entry_at(self, number).arm]
         support.clear(&track.recent)
-        track.link = Link(NONE, NONE, 0)
+        track.link = WindowLink(NONE, NONE, 0)
 
 
 cdef void drop_checkpoints(SampleRing self) noexcept nogil:

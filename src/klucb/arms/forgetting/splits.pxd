@@ -37,7 +37,7 @@ cdef struct Hull:
     Py_ssize_t size
 
 
-cdef struct History:
+cdef struct ArmHulls:
     Hull hulls[2]  # rising and falling
     double margin  # at most the threshold less the largest statistic
     double mean  # m
@@ -45,7 +45,7 @@ cdef struct History:
     double clicks[2]  # kl(0, m) and kl(1, m), the commonest by far
 
 
-cdef inline void clear(History* history) noexcept nogil:
+cdef inline void clear(ArmHulls* history) noexcept nogil:
     history.hulls[0].size = history.hulls[1].size = 0
     history.margin = 0
 
@@ -97,7 +97,7 @@ cdef inline Py_ssize_t list_splits(const Hull* hull, double* counts, double* tot
 
 
 cdef inline double largest_statistic(
-    const History* history, ChangeTest* test, double m
+    const ArmHulls* history, ChangeTest* test, double m
 ) except -1 nogil:
     cdef Py_ssize_t i, n = 2 * (history.hulls[0].size + history.hulls[1].size)
     reserve(&test.scratch, 2 * n)
@@ -120,7 +120,7 @@ cdef inline double largest_statistic(
     return largest
 
 
-cdef inline bint try_splits(History* history, ChangeTest* test) except -1 nogil:
+cdef inline bint try_splits(ArmHulls* history, ChangeTest* test) except -1 nogil:
     cdef Piece rewards = whole(&history.hulls[0])
     cdef double m = scaled(test, rewards.total / rewards.count)
     cdef double threshold = 1.5 * log(max(rewards.count, 1.0)) + test.log_inverse_alpha
@@ -135,7 +135,7 @@ cdef inline bint try_splits(History* history, ChangeTest* test) except -1 nogil:
 
 
 cdef inline bint shows_change(
-    History* history, ChangeTest* test, double reward, double weight
+    ArmHulls* history, ChangeTest* test, double reward, double weight
 ) except -1 nogil:
     """Add a reward, and tell whether any split now reaches the threshold."""
     reserve(&history.hulls[0].pieces, history.hulls[0].size + 1)

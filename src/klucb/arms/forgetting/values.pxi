@@ -9,6 +9,8 @@ cdef class Window(Forgetting):
 
     Keep only the last `rounds` observations, whichever arms they came from.
 
+    `rounds` is at most 1e15. An update of weight w counts as w rounds.
+
     Examples
     --------
     >>> from klucb import KLUCB, Window
@@ -39,6 +41,8 @@ cdef class Discount(Forgetting):
 
     Multiply the weight of all past observations by `factor` before each new one.
 
+    `factor` is from 1e-100 to 1. Under a fitted prior, the rule sees the discount in steps of 4%.
+
     Examples
     --------
     >>> from klucb import KLUCB, Discount
@@ -68,9 +72,9 @@ cdef class Restart(Forgetting):
 
     Forget everything once the rewards of any one arm show that its mean has changed.
 
-    A smaller `delta` asks for more evidence. `explore` scales the share of rounds that go to all
-    arms in turn, so that a change in a poor one is seen too. That share is set for `horizon`
-    rounds, or falls as the rounds go by.
+    A smaller `delta`, from 1e-100 to 1, asks for more evidence. `explore` scales the share of
+    rounds that go to all arms in turn, so that a change in a poor one is seen too. That share is
+    set for `horizon` rounds, or falls as the rounds go by.
 
     Examples
     --------

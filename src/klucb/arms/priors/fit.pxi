@@ -165,7 +165,7 @@ cdef class Fit:
         outlook.pulls *= self.trials
         return in_rewards(self, fit_histogram(histogram, self.binary, self.recipe, outlook))
 
-    cdef PriorState of_rows(self, Rows rows, const PriorState* whole) noexcept nogil:
+    cdef PriorState of_rows(self, ArmRows rows, const PriorState* whole) noexcept nogil:
         """The prior of some candidates alone, given that of all the arms.
 
         A shape and a patience take too long to fit for each choice, so many candidates borrow them.

@@ -5,7 +5,7 @@
 # difference.
 
 
-cdef double as_pulls(Rows rows, double unit, double score, bint capped) noexcept nogil:
+cdef double as_pulls(ArmRows rows, double unit, double score, bint capped) noexcept nogil:
     """Turn rows of expected rewards into pulls with this score. Gives the score that it took.
 
     The rows count in rewards of this unit. If `capped`, no mean may pass one such reward, so a
@@ -26,7 +26,7 @@ cdef double as_pulls(Rows rows, double unit, double score, bint capped) noexcept
     return score
 
 
-cdef void thin(Rows rows) noexcept nogil:
+cdef void thin(ArmRows rows) noexcept nogil:
     """Multiply each mean by its row's value, of at most 1, for a rule that cannot do so itself.
 
     The rewards stay and the pulls grow, so the mean is as uncertain, in proportion, as it was.

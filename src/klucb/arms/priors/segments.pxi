@@ -45,14 +45,14 @@ cdef class Hierarchy(Sweep):
         release(self.withheld)
         release(self.withheld_by_arm)
 
-    cdef void read(self, Rows rows) noexcept nogil:
+    cdef void read(self, ArmRows rows) noexcept nogil:
         """Give each row its amounts in all traffic, and the prior of an arm."""
         cdef double scale = self.columns.scale() * self.per_count
         rows.read(self.columns, scale, self.per_reward / self.per_count)
         memcpy(rows.scratch, rows.counts, 3 * rows.room * sizeof(double))  # for `borrow`
         rows.add_prior(&self.prior)
 
-    cdef void borrow(self, Rows rows, int segment, const double* lifts) noexcept nogil:
+    cdef void borrow(self, ArmRows rows, int segment, const double* lifts) noexcept nogil:
         """Give each row its amounts in a segment, and the prior that the others give it.
 
         Call `read` first. `lifts` multiply the priors' means, unless they are NULL.

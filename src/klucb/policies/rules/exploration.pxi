@@ -73,7 +73,7 @@ cdef inline Level with_loglog(Level level, double c) noexcept nogil:
 
 
 @cython.internal
-cdef class Log(Exploration):
+cdef class LogExploration(Exploration):
     """ln t"""
 
     cdef double loglog
@@ -85,10 +85,10 @@ cdef class Log(Exploration):
         return with_loglog(Level(now.log_t, 1, 0, INFINITY), self.loglog)
 
     cdef double at_least(self, const Now* now, double t, double count) noexcept nogil:
-        return Log.level(self, now, count).delta
+        return LogExploration.level(self, now, count).delta
 
     cdef int deltas(self, const Now* now, double* counts, Py_ssize_t n) except -1 nogil:
-        cdef double delta = Log.level(self, now, 1).delta
+        cdef double delta = LogExploration.level(self, now, 1).delta
         cdef Py_ssize_t i
         for i in range(n):
             counts[i] = delta
@@ -100,7 +100,7 @@ cdef class Log(Exploration):
 
 @cython.final
 @cython.internal
-cdef class Plus(Log):
+cdef class PlusExploration(LogExploration):
     """ln+(t / N)"""
 
     cdef Level level(self, const Now* now, double count) noexcept nogil:
@@ -121,12 +121,12 @@ cdef class Plus(Log):
         return 0
 
     cdef dict settings(self):
-        return {"exploration": "plus"} | Log.settings(self)
+        return {"exploration": "plus"} | LogExploration.settings(self)
 
 
 @cython.final
 @cython.internal
-cdef class Minimax(Exploration):
+cdef class MinimaxExploration(Exploration):
     """ln+ y, or for "plusplus" ln+(y (1 + ln+(y)^2)), with y = max(horizon, t) / (K N)."""
 
     cdef bint plusplus
@@ -152,7 +152,9 @@ cdef class Minimax(Exploration):
         return settings | {"horizon": self.horizon} if self.horizon else settings
 
 
-cdef inline Level minimax_level(Minimax self, const Now* now, double count) noexcept nogil:
+cdef inline Level minimax_level(
+    MinimaxExploration self, const Now* now, double count
+) noexcept nogil:
     cdef double y = max(self.horizon, now.t) / (now.n_arms * count)
     cdef Level level = log_plus_level(y)
     cdef double leading = level.delta, extra = 1 + leading * leading
@@ -181,7 +183,7 @@ cdef class Answers:
 
 @cython.final
 @cython.internal
-cdef class Called(Exploration):
+cdef class CalledExploration(Exploration):
     """The user's function of (t, N)."""
 
     cdef object function
@@ -220,7 +222,9 @@ cdef Exploration named_exploration(object name, object loglog, object horizon):
         raise ValueError(f"exploration={name!r} does not use loglog, got {c}")
     if name in ("plusplus", "moss"):
         rounds = 0 if horizon is None else as_number(horizon, "horizon", 1, HUGE_INPUT)
-        return Minimax(name == "plusplus", rounds)
+        return MinimaxExploration(name == "plusplus", rounds)
     if horizon is not None:
         raise ValueError(f"exploration={name!r} does not use horizon, got {horizon!r}")
-    return Called(name) if callable(name) else Plus(c) if name == "plus" else Log(c)
+    if callable(name):
+        return CalledExploration(name)
+    return PlusExploration(c) if name == "plus" else LogExploration(c)

@@ -112,7 +112,8 @@ cdef class IndexPolicy(Policy):
     The function is called once every candidate has been played. It gets arrays whose last axis
     is all the arms, and gives one of the same shape. In `simulate` they hold many runs at once,
     so reduce with ``axis=-1, keepdims=True``. t is 1 plus the total count: a number, or a column
-    if the runs differ in it. `means` and `counts` include any prior.
+    if the runs differ in it. `means` and `counts` include any prior. A result of the wrong shape,
+    or NaN for a candidate, raises `ValueError`.
 
     The function gets two more arguments, by keyword, if it names them. `variances` has each arm's
     mean squared deviation over the rewards that it remembers, or 0 if there are none. A

@@ -65,6 +65,7 @@ cdef class KLUCB(Policy):
         The c in ln t + c ln ln t, for "log" and "plus".
     horizon
         The number of rounds, for "plusplus" and "moss". Past it, or with none, they use t.
+        An argument that the chosen `exploration` does not use raises `ValueError`.
 
     Examples
     --------
@@ -91,5 +92,8 @@ cdef class KLUCB(Policy):
         return NamedUpperBound
 
     def indices(self, candidates=None):
-        """Each candidate's index; the largest wins, and an unplayed arm's is inf."""
+        """Each candidate's index; the largest wins, and an unplayed arm's is inf.
+
+        A round that `Restart` forces ignores them.
+        """
         return self.report(candidates)

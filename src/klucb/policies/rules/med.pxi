@@ -60,5 +60,5 @@ cdef class MED(Policy):
         return Likelihood
 
     def probabilities(self, candidates=None):
-        """Each candidate's probability of being selected."""
+        """Each candidate's probability of being selected: at least `floor` over their number."""
         return self.report(candidates)

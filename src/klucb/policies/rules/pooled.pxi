@@ -13,7 +13,7 @@ cdef inline double pooled_delta(double t, double count, double crowding) noexcep
 
 @cython.final
 @cython.internal
-cdef class Pooled(Exploration):
+cdef class PooledExploration(Exploration):
     """Its t and K are those of the latest fit, so an index stands still until its arm is pulled."""
 
     def __cinit__(self):
@@ -35,7 +35,7 @@ cdef class Pooled(Exploration):
 @cython.internal
 cdef class PooledUpperBound(UpperBound):
     def __init__(self, model):
-        UpperBound.__init__(self, model, Pooled())
+        UpperBound.__init__(self, model, PooledExploration())
         self.pooled = True
 
 
@@ -48,6 +48,9 @@ cdef class PooledKLUCB(Policy):
     upper(arm, delta / N), the prior's pulls included. With L = ln+(t / N) and K arms, delta is
     L^2 / (L + 1 + 1.5 ln K). Among candidates, t, K and the prior's mean come from those alone.
     The family is `Bernoulli`, `Binomial`, `Poisson`, or `Bounded` with finite ends.
+
+    The fitted prior holds an arm back only once the arm's own rewards have shown that it is worse
+    than the best, so that one hit cannot keep a better newcomer from its trial.
 
     Examples
     --------

@@ -30,9 +30,9 @@ cdef struct Progress:
 
 
 cdef CachedBounds new_cached_bounds(Rule rule, Penalty penalty):
-    cdef CachedBounds anchors = CachedBounds(rule)
-    anchors.penalty = penalty
-    return anchors
+    cdef CachedBounds search = CachedBounds(rule)
+    search.penalty = penalty
+    return search
 
 
 @cython.final
@@ -107,7 +107,7 @@ cdef class CachedBounds(Tournament):
             i += 1
         return self.tied_arm(progress.nodes[i], rank)
 
-    cdef void prove_lead(self, const int* arms, FastForward* forward) noexcept nogil:
+    cdef void prove_lead(self, const int* arms, SafeRounds* safe) noexcept nogil:
         """With the best mean, the leader's index is its penalty. The slope of a rival's evidence in
         the best mean tells how far that may fall.
         """
@@ -139,7 +139,7 @@ cdef class CachedBounds(Tournament):
         if fall > 0 and self.model.convex:  # a slope can then grow as the variance falls
             fall *= self.model.variance_at(best - fall) / variance
         if fall > 0:
-            forward.rounds, forward.least_mean = <int64_t>rounds, best - fall + 1e-15 * fabs(best)
+            safe.rounds, safe.least_mean = <int64_t>rounds, best - fall + 1e-15 * fabs(best)
 
     cdef int among(
         self, const int* arms, Py_ssize_t n, Stream* stream, double* propensity

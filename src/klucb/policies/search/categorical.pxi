@@ -69,22 +69,22 @@ cdef class Categorical(Search):
         return 0
 
     cdef int fast_forward(
-        self, const int* arms, Stream* stream, FastForward* forward
+        self, const int* arms, Stream* stream, SafeRounds* safe
     ) except -1 nogil:
         """Only in the share `rival_share` of the rounds are the arms weighed at all."""
-        if not has_ended(&self.skip, self.table, forward):
+        if not has_ended(&self.skip, self.table, safe):
             if is_resting(&self.skip) or not (bound_holds(self) or bound_rival_share(self, arms)):
-                return Search.fast_forward(self, arms, stream, forward)
-            if start_skip(&self.skip, self.table, stream, forward):
+                return Search.fast_forward(self, arms, stream, safe)
+            if start_skip(&self.skip, self.table, stream, safe):
                 return 0
         cdef double target = weigh_rivals(self, arms) * self.rival_share * uniform(stream)
         cdef Py_ssize_t arm
         for arm in range(self.table.n_arms):
             target -= self.scores[arm]
             if target < 0:
-                forward.arm = arm
+                safe.arm = arm
                 return 0
-        forward.arm = self.skip.leader
+        safe.arm = self.skip.leader
         return 0
 
 
@@ -104,7 +104,7 @@ cdef inline bint bound_holds(Categorical self) noexcept nogil:
 cdef int bound_rival_share(Categorical self, const int* arms) except -1 nogil:
     """Weigh the arms as if the best mean were a little lower, and any discount further on.
 
-    Gives whether waiting then pays.
+    Gives whether skipping then pays.
     """
     self.skip.leader = best_arm(self.table)
     cdef Arm* entry = &self.table.arms[self.skip.leader]

@@ -1,7 +1,7 @@
 # For a randomised rule, the rounds until anything but the leader's win can happen.
 #
 # Such rounds are events of a Poisson process, whose hazard bounds the truth while the leader's
-# mean stays up and no rival changes. The process has no memory, so a wait that is cut short is
+# mean stays up and no rival changes. The process has no memory, so a skip that is cut short is
 # simply dropped.
 
 
@@ -11,7 +11,7 @@ cdef struct Skip:
     double least_scale
     double hazard  # of a round
     double position  # of the next event within its round's hazard
-    int rest  # the rounds to play one by one, after a wait proved too short to pay
+    int rest  # the rounds to play one by one, after a skip proved too short to pay
     int last_rest
 
 
@@ -29,11 +29,11 @@ cdef inline bint skip_holds(const Skip* skip, const Table* table) noexcept nogil
 
 
 cdef inline bint has_ended(
-    const Skip* skip, const Table* table, FastForward* forward
+    const Skip* skip, const Table* table, SafeRounds* safe
 ) noexcept nogil:
-    """Whether this round is the event. Either way, the wait is over."""
-    cdef bint due = forward.due
-    forward.due = False
+    """Whether this round is the event. Either way, the skip is over."""
+    cdef bint due = safe.due
+    safe.due = False
     return due and skip_holds(skip, table)
 
 
@@ -47,15 +47,15 @@ cdef inline void back_off(Skip* skip, const Table* table) noexcept nogil:
 
 
 cdef inline bint start_skip(
-    Skip* skip, const Table* table, Stream* stream, FastForward* forward
+    Skip* skip, const Table* table, Stream* stream, SafeRounds* safe
 ) noexcept nogil:
     """Draw the next event, and lead up to it. False if it falls in this very round."""
     cdef double rounds = min(exponential(stream) / skip.hazard, 1e15), whole = floor(rounds)
     skip.position, skip.last_rest = (rounds - whole) * skip.hazard, 0
     if whole == 0:
         return False
-    forward.arm, forward.rounds, forward.least_mean = skip.leader, <int64_t>whole, skip.least_mean
-    forward.least_scale, forward.due = skip.least_scale, True
+    safe.arm, safe.rounds, safe.least_mean = skip.leader, <int64_t>whole, skip.least_mean
+    safe.least_scale, safe.due = skip.least_scale, True
     return True
 
 

@@ -71,7 +71,7 @@ cdef class Kinetic(Tournament):
                 return self.leader
         return rest.winner if rest.ties == 1 else self.tied_arm(1, below(stream, rest.ties))
 
-    cdef void prove_lead(self, const int* arms, FastForward* forward) noexcept nogil:
+    cdef void prove_lead(self, const int* arms, SafeRounds* safe) noexcept nogil:
         cdef double t = 1 + self.table.pulls
         if t > 1.002 * self.now.t:
             look(self, True)
@@ -100,7 +100,7 @@ cdef class Kinetic(Tournament):
                 highest_ceiling(self, 1, clock + rounds * self.per_pull),
             )
             if count * (entry.mean - least_mean) > 0.15 * margin:
-                forward.rounds, forward.least_mean = <int64_t>rounds, least_mean
+                safe.rounds, safe.least_mean = <int64_t>rounds, least_mean
                 return
             rounds *= 0.25  # a steeper rival was close behind
 

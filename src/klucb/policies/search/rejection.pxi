@@ -74,15 +74,15 @@ cdef class Rejection(Search):
         return 0
 
     cdef int fast_forward(
-        self, const int* arms, Stream* stream, FastForward* forward
+        self, const int* arms, Stream* stream, SafeRounds* safe
     ) except -1 nogil:
         """All but the leader are tails, and the leader seldom falls below the threshold."""
-        if not has_ended(&self.skip, self.table, forward):
+        if not has_ended(&self.skip, self.table, safe):
             if is_resting(&self.skip) or not (keep_threshold(self) or follow_leader(self)):
-                return Search.fast_forward(self, arms, stream, forward)
-            if start_skip(&self.skip, self.table, stream, forward):
+                return Search.fast_forward(self, arms, stream, safe)
+            if start_skip(&self.skip, self.table, stream, safe):
                 return 0
-        forward.arm = play_event(self, stream)
+        safe.arm = play_event(self, stream)
         return 0
 
 

@@ -8,7 +8,7 @@ cdef enum:
 
 # A choice that stands. The arm is chosen `rounds` times, this one included, for as long as it alone
 # is pulled and its mean is at least `least_mean`.
-cdef struct FastForward:
+cdef struct SafeRounds:
     Py_ssize_t arm
     int64_t rounds  # 0 if nothing is known beyond this choice
     double least_mean
@@ -76,7 +76,7 @@ cdef inline Py_ssize_t highest(const double* scores, Py_ssize_t n, Stream* strea
 
 
 # A total, as a function of a count.
-cdef struct Line:
+cdef struct LeastTotal:
     double slope
     double offset
 
@@ -137,13 +137,13 @@ cdef class Search:
         """Turn n scores into propensities, if it knows them."""
 
     cdef int fast_forward(
-        self, const int* arms, Stream* stream, FastForward* forward
+        self, const int* arms, Stream* stream, SafeRounds* safe
     ) except -1 nogil:
         """Choose, and tell for how long that stands. `arms` lists every arm, and all are played."""
         cdef double propensity
-        forward.arm = self.anywhere(stream)
-        if forward.arm == NOBODY:
-            forward.arm = self.among(arms, self.table.n_arms, stream, &propensity)
+        safe.arm = self.anywhere(stream)
+        if safe.arm == NOBODY:
+            safe.arm = self.among(arms, self.table.n_arms, stream, &propensity)
         return 0
 
     cdef int check_signals(self) except -1 nogil:

@@ -37,8 +37,6 @@ cdef class StillSearch(Search):
         while start < n:
             self.set_keys(arms, start, min(start + BLOCK, n))
             start += BLOCK
-        if table.all_touched:
-            mend(&self.tree, 0, n)
         clear_touched(table)
         cdef int winner = winning_leaf(&self.tree, stream)
         if winner == self.latest and self.model.by_mean:
@@ -58,15 +56,17 @@ cdef class StillSearch(Search):
         )
 
     cdef int set_keys(self, const int* arms, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
-        """For a block of a list of arms; or with no list of their numbers, and unmended."""
+        """For a block of a list of arms, or with NULL for the arms of these numbers."""
         cdef int[BLOCK] played
         cdef double[BLOCK] indices
         cdef Py_ssize_t i, n = 0, scored = 0
         cdef double key
-        cdef int arm
+        cdef int arm, first = MOST_ARMS, last = 0
         for i in range(start, stop):
             played[n] = arm = <int>i if arms == NULL else arms[i]
+            first, last = min(first, arm), max(last, arm)
             n += is_available(self.table, arm) & (self.table.arms[arm].count > 0)
+        cdef bint dense = stop - start > WIDTH and last - first < 2 * (stop - start)
         if n:
             self.rule.score(played, n, indices, NULL)
         for i in range(start, stop):
@@ -74,19 +74,21 @@ cdef class StillSearch(Search):
             key = INFINITY if is_available(self.table, arm) else -INFINITY
             if scored < n and played[scored] == arm:
                 key, scored = indices[scored], scored + 1
-            if arms == NULL:
+            if dense:
                 self.tree.keys[0][arm] = key
             else:
                 set_key(&self.tree, arm, key)
+        if dense:
+            mend(&self.tree, first, last + 1)
         return 0
 
     cdef int fast_forward(
-        self, const int* arms, Stream* stream, FastForward* forward
+        self, const int* arms, Stream* stream, SafeRounds* safe
     ) except -1 nogil:
         """The leader is safe if its index at its least mean and last count beats the second."""
-        forward.arm = self.anywhere(stream)
-        cdef double count = self.table.arms[forward.arm].count
-        if forward.arm != self.leader or count < SEASONED or self.table.pulls < self.next_lead:
+        safe.arm = self.anywhere(stream)
+        cdef double count = self.table.arms[safe.arm].count
+        if safe.arm != self.leader or count < SEASONED or self.table.pulls < self.next_lead:
             return 0
         self.next_lead = self.table.pulls + SHORTEST_LEAD
         cdef double mean = self.table.arms[self.leader].mean, least_mean
@@ -100,7 +102,7 @@ cdef class StillSearch(Search):
                 self.delta(count + rounds) / (count + rounds), second
             )
             if count * (mean - least_mean) > 0.15 * margin:
-                forward.rounds, forward.least_mean = <int64_t>rounds, least_mean
+                safe.rounds, safe.least_mean = <int64_t>rounds, least_mean
                 break
             rounds *= 0.25
         return 0

@@ -103,18 +103,18 @@ cdef class Tournament(Search):
     cdef void forget_all(self) noexcept nogil:
         """The same for every arm."""
 
-    cdef void prove_lead(self, const int* arms, FastForward* forward) noexcept nogil:
+    cdef void prove_lead(self, const int* arms, SafeRounds* safe) noexcept nogil:
         """Prove, if it can, that the leader just chosen goes on winning while its mean stays up."""
 
     cdef int fast_forward(
-        self, const int* arms, Stream* stream, FastForward* forward
+        self, const int* arms, Stream* stream, SafeRounds* safe
     ) except -1 nogil:
-        forward.arm = self.anywhere(stream)
-        if forward.arm == self.leader and self.table.pulls >= self.next_lead and (
-            self.table.arms[forward.arm].count >= SEASONED
+        safe.arm = self.anywhere(stream)
+        if safe.arm == self.leader and self.table.pulls >= self.next_lead and (
+            self.table.arms[safe.arm].count >= SEASONED
         ):
             self.next_lead = self.table.pulls + SHORTEST_LEAD
-            self.prove_lead(arms, forward)
+            self.prove_lead(arms, safe)
         return 0
 
     cdef int grow(self, Py_ssize_t n_arms) except -1 nogil:
