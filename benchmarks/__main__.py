@@ -10,8 +10,8 @@ from benchmarks import timing
 
 # Serving is first, while the heap is small: the peers' imports would lengthen the GC's pauses.
 SECTIONS = (
-    "serving stores fleet clicks lock_in functions empirical policies forgetting conclusions "
-    "experiments simulation"
+    "serving stores fleet clicks lock_in untidy functions empirical policies forgetting "
+    "conclusions experiments simulation"
 )
 
 print(f"klucb {klucb.__version__}, {klucb.SIMD}, Python {platform.python_version()}")

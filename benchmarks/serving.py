@@ -28,6 +28,12 @@ def twenty_requests(recommender, *arguments, **options):
     recommender.reward(token)
 
 
+MAILINGS = (
+    lambda recommender: [slate[0].token for slate in recommender.recommend_many(20_000)],
+    lambda recommender: [recommender.recommend()[0].token for _ in range(20_000)],
+)
+
+
 def gittins_request(items):
     state = gittins.create(bits=len(items).bit_length() + 1, horizon=3600.0)
     candidates = [(item, {}) for item in items]
@@ -93,6 +99,12 @@ def requests(store):
         with recommender:
             ours = seconds(partial(twenty_requests, recommender), budget=4) / 20
         faster(f"{n:,} items", ours, "gittins' decide and learn", gittins_request(items), target)
+
+    cost_table("A slate of a mailing, with its token")
+    for n in 10, 100_000:
+        with warmed(n, store=store, name=f"mailing {n}")[0] as recommender:
+            many, loop = (seconds(partial(mail, recommender), 2) / 20_000 for mail in MAILINGS)
+        cost(f"{n:,} items", many, "a loop of `recommend`", loop, 1)
 
     cost_table("A request with candidates, among 10,000 items")
     rng = np.random.default_rng(1)

@@ -12,6 +12,13 @@ import numpy as np
 from klucb import KLUCB, PooledKLUCB, Recommender
 
 
+class Clock:
+    time = 1.8e9
+
+    def __call__(self):
+        return self.time
+
+
 def serve(recommender, rate_of, chances, weights=(1,), **request):
     """Make a request, and click each position whose chance is low. Gives the expected clicks."""
     clicks = 0
@@ -80,10 +87,10 @@ def news(policy, seed, half_life=None, scored=False, hours=48):
     """
     rng, weights = np.random.default_rng(seed), np.array([1, 0.6, 0.4, 0.3, 0.2])
     appeal = rng.lognormal(np.log(0.0125), 0.75, 12 * hours)
+    clock, clicks, best = Clock(), 0, 0
     recommender = Recommender(
-        (), policy, half_life=half_life, position_weights=weights, sync_interval=None
+        (), policy, half_life=half_life, position_weights=weights, sync_interval=None, clock=clock
     )
-    clock, clicks, best = recommender._worker.clock, 0, 0
     for minute in range(60 * hours):
         newest = minute // 5
         live = np.arange(max(newest - 143, 0), newest + 1)
@@ -95,7 +102,7 @@ def news(policy, seed, half_life=None, scored=False, hours=48):
         request = {"candidates": live.tolist(), "scores": curve} if scored else {}
         rate_of, top = dict(zip(live.tolist(), rates.tolist(), strict=True)), np.sort(rates)[:-6:-1]
         for chances in rng.random((60, 5)).tolist():
-            clock.follow(clock.now() + 1)
+            clock.time += 1
             clicks += serve(recommender, rate_of, chances, weights.tolist(), **request)
         best += 60 * top @ weights[: len(top)]
     return clicks / best

@@ -6,24 +6,18 @@ runs than `python -m benchmarks untidy`, and takes about five minutes.
 """
 
 import heapq
+import logging
 from collections import deque
 from functools import partial
 
 import numpy as np
 
-from benchmarks.situations import serve
+from benchmarks.situations import Clock, serve
 from benchmarks.timing import digits, table, verdict
 from klucb import Bernoulli, Poisson, PooledKLUCB, Prior, Recommender, Thompson
 
 HOUR, DAY = 3600, 86_400
 FOLD = [1, 0.8, 0.7, 0.6, 0.15, 0.12, 0.1, 0.09, 0.01, 0.01, 0.01, 0.01]
-
-
-class Clock:
-    time = 1.8e9
-
-    def __call__(self):
-        return self.time
 
 
 def click_rates(rng, n, sigma=0.76):
@@ -153,6 +147,19 @@ def day_and_night(policy, seed, scored=False, items=20, days=14, hourly=300):
     return earned / best
 
 
+def steady(policy, seed, half_life=None, items=20, days=7):
+    """21,600 requests a day, on rates that never change."""
+    rng, clock, earned = np.random.default_rng(seed), Clock(), 0
+    rates = click_rates(rng, items).tolist()
+    recommender = Recommender(
+        range(items), policy, half_life=half_life, clock=clock, sync_interval=None
+    )
+    for chances in rng.random((21_600 * days, 1)).tolist():
+        clock.time += 4
+        earned += serve(recommender, rates, chances)
+    return earned / (21_600 * days) / max(rates)
+
+
 def routing(
     policy, seed, rates=(0.8, 0.75, 0.7, 0.6, 0.5), in_flight=64, answered=1, requests=10_000
 ):
@@ -195,6 +202,9 @@ SITUATIONS = {
     "six mailings from cold": (mailings, {}, 20, None),
     "day and night, and a sale": (day_and_night, {}, 20, None),
     "the same, with the level as scores": (day_and_night, {"scored": True}, 20, None),
+    "steady rates, with no half-life": (steady, {}, 10, None),
+    "the same, with one of a day": (steady, {"half_life": DAY}, 10, None),
+    "the same, with one of an hour": (steady, {"half_life": HOUR}, 10, None),
 }
 
 
@@ -212,6 +222,7 @@ def shares(name, runs):
 
 
 def main(full=False):
+    logging.getLogger("klucb").setLevel(logging.ERROR)  # the short half-life is on purpose
     table(
         "Shares of an oracle's reward: the mean, and the worst run",
         *("traffic", "runs", "default", "Thompson", "at least"),

@@ -3,7 +3,7 @@
     cd examples
     gunicorn --preload --workers 3 --worker-class uvicorn_worker.UvicornWorker service:app
 
-STORE is a path or a redis:// URL. /health and /metrics describe the worker that answers.
+STORE is a path or a store's URL. /health and /metrics describe the worker that answers.
 """
 
 import os
@@ -16,7 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from klucb import Recommender
 
 ARTICLES = [f"article-{number}" for number in range(20)]
-LOOKED_AT = [1.0, 0.5, 0.25]  # the chance of each position
+LOOKED_AT = [1.0, 0.5, 0.25]  # the chance of each position; without these, they are learnt
 
 recommender = Recommender(
     ARTICLES, store=os.environ.get("STORE", "clicks.db"), position_weights=LOOKED_AT
@@ -26,7 +26,7 @@ app = FastAPI()
 
 @app.get("/recommend")
 async def recommend(k: Annotated[int, Query(ge=1, le=len(LOOKED_AT))] = 1):
-    return [{"item": shown.item, "token": shown.token} for shown in recommender.recommend(k)]
+    return [shown.to_dict() for shown in recommender.recommend(k)]
 
 
 @app.post("/click")
@@ -36,12 +36,8 @@ async def click(token: Annotated[str, Body(embed=True)]):
 
 @app.get("/stats")
 def stats():
-    columns = recommender.stats()
-    names = ["impressions", "rewards", "lower", "upper"]
-    return {
-        item: {name: columns[name][row] for name in names}
-        for row, item in enumerate(columns["item"])
-    }
+    columns = recommender.stats().to_dict()
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 @app.get("/health")

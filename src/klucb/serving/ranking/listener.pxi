@@ -20,7 +20,7 @@ cdef class Ranking(Listener):
     def __cinit__(self, LedgerWorker worker not None, template):
         self.ledger, self.calibration = worker.ledger, worker.calibration
         self.pending, self.reread = Pending(worker), now(self.ledger)
-        self.pending.follow_fit()
+        self.pending.follow_fit(True)
         self.shown = LedgerColumns(self.pending, 0)
         self.scored = LedgerColumns(self.pending, SCORED)
         self.ranker = agent_of(template).ranker(self.shown, self.scored)
@@ -32,6 +32,7 @@ cdef class Ranking(Listener):
 
     cdef int changed(self, const Cell* cell, Amount before) except -1:
         cdef double added = exposure_of(cell.known) - exposure_of(before)
+        self.pending.forget(cell)
         if self.eligible[cell.arm]:
             add_to_sums(self, cell, added, cell.known.total - before.total)
         return tell_ranker(self, cell, added)
@@ -56,6 +57,7 @@ cdef class Ranking(Listener):
             multiply(columns.served, factor)
             columns.rewards *= factor
         multiply(self.pending.held, factor)
+        self.pending.fit += 1
         self.ranker.rescale(factor)
 
     cdef double expected(self, Py_ssize_t arm, int segment, double score) noexcept:
@@ -66,7 +68,7 @@ cdef class Ranking(Listener):
             mean = score * self.scored.mean(arm, segment)
         return mean if mean < 1e100 else 0
 
-    cdef inline void review(self, double time) noexcept:
+    cdef inline int review(self, double time, bint exactly) except -1:
         """Bring the columns up to this time."""
         cdef double hope
         if self.pending.counting == WHEN_REWARDED:
@@ -74,8 +76,9 @@ cdef class Ranking(Listener):
             self.pending.answered = min(
                 (self.shown.exposures[0] + hope) / (self.shown.served[0] + hope), 1.0
             )
-        if self.calibration.changed or time >= self.calibration.time + 1:
-            refit(self, time)
+        if exactly or self.calibration.changed or time >= self.calibration.time + 1:
+            refit(self, time, exactly)
+        return 0
 
     cdef int hold(self, Py_ssize_t arm, int segment, int number, double amount) except -1:
         """Keep an impression open, in a segment and in all traffic, until `let_go`."""
@@ -103,14 +106,14 @@ cdef class Ranking(Listener):
         return 0
 
 
-cdef void refit(Ranking self, double time) noexcept:
+cdef int refit(Ranking self, double time, bint exactly) except -1:
     cdef bint matured_before = self.pending.matures
     self.calibration.refit(time)
-    self.pending.follow_fit()
+    self.pending.follow_fit(exactly)
     if self.ledger.keeps_squares:
         self.shown.dispersion = self.scored.dispersion = self.calibration.dispersion
     if not (self.pending.matures or matured_before):
-        return
+        return 0
     # A row is read afresh whenever its item is shown, and until then only looks a little too good.
     # So all are read again no more often than the impressions that have matured can pay for.
     cdef double matured = self.calibration.known.impressions - self.pending.open_among(
@@ -121,6 +124,7 @@ cdef void refit(Ranking self, double time) noexcept:
     ):
         self.reread, self.matured = time, matured
         self.ranker.expire()
+    return 0
 
 
 cdef inline int tell_ranker(Ranking self, const Cell* cell, double added) except -1:

@@ -3,6 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from libc.math cimport NAN, exp, fabs
+from libc.stdint cimport int64_t
 
 from klucb._input.native cimport (
     TINY_INPUT, as_count, as_list, doubles, integers, is_number, line_up, new_vector,

@@ -5,6 +5,13 @@ cdef enum:
     HOPE = 100  # answers that are imagined at first, so that requests in flight spread
 
 cdef double LEAST_MATURED = 1.0 / 32  # or an early reward would stand for any number
+cdef double LEAST_CHANGE = 0.01  # in the fitted delays, to be followed within the same second
+
+
+# A cell's open impressions, as they were last worked out.
+cdef struct Memo:
+    double open
+    int64_t fit  # 0 once the cell has changed
 
 
 @cython.final
@@ -15,6 +22,9 @@ cdef class Pending:
     cdef Counting counting
     cdef bint matures  # time changes what is open
     cdef double[STAGES] open  # what each sum of `Ages` counts for
+    cdef double time  # as of which
+    cdef int64_t fit  # counts the changes of those two
+    cdef Memo* memos  # by cell
     cdef double wait  # the seconds for which an outcome typically stays open
     cdef double answered  # under WHEN_REWARDED, the share of the impressions that get a reward
 
@@ -30,37 +40,54 @@ cdef class Pending:
         self.counting, self.answered = worker.counting, 1
 
     def __dealloc__(self):
+        release(self.memos)
         release(self.held)
         release(self.holders)
 
-    cdef void follow_fit(self) noexcept:
+    cdef int follow_fit(self, bint exactly) except -1:
+        cdef double[STAGES] open
+        cdef double change = 0
         cdef int stage, last = AN_HOUR
         self.wait = self.calibration.delay
         for stage in range(STAGES):
-            self.open[stage] = self.calibration.open[stage] * (self.counting != WHEN_REWARDED)
+            open[stage] = self.calibration.open[stage] * (self.counting != WHEN_REWARDED)
         if self.counting == WHEN_REWARDED:
             # Answers are awaited by their number. Time only ends the wait for those that are lost.
             while last + 1 < STAGES and time_constant(last) < 4 * self.wait:
                 last += 1
-            self.open[last], self.wait = 2, time_constant(last)
-        self.matures = self.wait > 0
+            open[last], self.wait = 2, time_constant(last)
+        for stage in range(STAGES):
+            change += fabs(open[stage] - self.open[stage])
+        if exactly or change > LEAST_CHANGE or self.time != self.calibration.time:
+            self.open, self.time, self.fit = open, self.calibration.time, self.fit + 1
+            self.matures = self.wait > 0
+        return extend(&self.memos, self.ledger.cell_pool.size) if self.matures else 0
+
+    cdef inline void forget(self, const Cell* cell) noexcept:
+        if cell - self.ledger.cells < length(self.memos):
+            self.memos[cell - self.ledger.cells].fit = 0
 
     cdef inline double open_among(self, const Ages* ages, double rate) noexcept nogil:
         cdef double[STAGES] sums
         cdef double impressions = 0
         cdef int stage
-        read_ages(ages, self.calibration.time, rate, sums)
+        read_ages(ages, self.time, rate, sums)
         for stage in range(STAGES):
             impressions += self.open[stage] * sums[stage]
         return impressions
 
-    cdef inline double open_in(self, const Cell* cell) noexcept nogil:
+    cdef inline double open_in(self, int index) noexcept nogil:
         """In the ledger's units."""
-        if cell.ages == NONE or not self.matures:
+        cdef Memo spare = Memo(0, 0)
+        cdef Memo* memo = &self.memos[index] if index < length(self.memos) else &spare
+        cdef int ages = self.ledger.cells[index].ages
+        if ages == NONE or not self.matures:
             return 0
-        return self.open_among(&self.ledger.ages[cell.ages], self.ledger.rate) / max(
-            scale_to(self.ledger, self.calibration.time), 1e-300
-        )
+        if memo.fit != self.fit:
+            memo.fit = self.fit
+            memo.open = self.open_among(&self.ledger.ages[ages], self.ledger.rate)
+            memo.open = max(memo.open, 0.0) / max(scale_to(self.ledger, self.time), 1e-300)
+        return memo.open
 
     cdef inline void split(self, Row* row, int number) noexcept nogil:
         """Move what is open out of a row's count, and into its pending pulls."""
@@ -70,7 +97,7 @@ cdef class Pending:
         elif row.number == NO_ROW:
             return
         else:
-            row.pending = max(self.open_in(&self.ledger.cells[row.number]), 0.0)
+            row.pending = self.open_in(row.number)
             if row.number < length(self.held):
                 held = self.held[row.number]
             if self.counting == WHEN_SERVED:  # they are in the count already
@@ -90,7 +117,7 @@ cdef class Pending:
         cdef const Cell* served = &self.ledger.cells[index]
         cdef double answers = self.ledger.cells[find_cell(self.ledger, arm, segment, 0)].known.count
         cdef double lacking = self.answered * served.known.count - answers
-        lacking = min(lacking, self.open_in(served))
+        lacking = min(lacking, self.open_in(index))
         if lacking <= 0:
             return 0
         return lacking * (served.known.total / served.known.count) if number else lacking

@@ -46,7 +46,7 @@ cdef class Recommending(LedgerWorker):
     def tend(self):
         with self.lock:
             self.queued = False
-            self.ranking.review(now(self.ledger))
+            self.ranking.review(now(self.ledger), False)
             self.queued = not self.closed and self.ranker.work()
             return self.queued
 
@@ -97,7 +97,7 @@ cdef class Recommending(LedgerWorker):
         cdef Request request = Request(NULL, 0, NULL, NULL, 0)
         self.clock.poll()
         with self.lock:
-            catch_up(self)
+            self.ranking.review(now(self.ledger), True)
             estimates, indices = np.full((2, self.ledger.arm_pool.size), NAN)
             if segment is not None:  # one past the last has no rows
                 request.segment = self.ledger.segments.get(segment, self.ledger.n_segments + 1)
@@ -108,7 +108,7 @@ cdef class Recommending(LedgerWorker):
         cdef Calibration fit = self.calibration
         self.clock.poll()
         with self.lock:
-            catch_up(self)
+            self.ranking.review(now(self.ledger), True)
             prior = self.ranker.prior()
             if prior is not None:
                 prior["mean"] += self.lowest
@@ -128,12 +128,6 @@ cdef class Recommending(LedgerWorker):
             began = self.calibration.known.began or time
             rewards = self.ranking.shown.rewards * scale_to(self.ledger, time)
             return (time - began) * self.ledger.rate, rewards / self.calibration.unit
-
-
-cdef int catch_up(Recommending self) except -1:
-    self.calibration.changed = True
-    self.ranking.review(now(self.ledger))
-    return 0
 
 
 cdef double arrived(Calibration fit, double age) noexcept:
@@ -178,7 +172,7 @@ cdef list fill_slate(Recommending self, const Request* request, Py_ssize_t k, bi
     if k > SHORT_SLATE:
         room = new_vector(k, cnp.NPY_INTP), new_vector(2 * k, cnp.NPY_DOUBLE)
         chosen = Slate(integers(room[0]), doubles(room[1]), doubles(room[1]) + k)
-    self.ranking.review(time)
+    self.ranking.review(time, False)
     k = self.ranker.rank(request, k, chosen)
     self.check_open()  # a signal handler can close it while the user's exploration function runs
     for position in range(k):
