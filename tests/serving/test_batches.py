@@ -1,13 +1,16 @@
 """`recommend_many`: slates with no feedback between them."""
 
+import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
 from traffic import stored, table
 
 from klucb import IMED, KLUCB, MED, NPTS, PooledKLUCB, Prior, Recommender, Thompson
+from klucb.serving.ranking import native
 
 KINDS = [KLUCB, IMED, MED, Thompson, NPTS, PooledKLUCB]
 
@@ -84,3 +87,34 @@ def test_batches_beside_requests_and_deletions():
         assert sum(pool.map(work, range(4))) == 20_000
     assert sum(table(recommender)[item][0] for item in range(10)) == 400
     assert np.isfinite(recommender.stats()["index"]).all()
+
+
+def test_a_batch_keeps_its_own_impressions_open_when_another_ends():
+    recommender, turns = Recommender((), KLUCB(rng=0)), []
+    recommender.learn(range(3), [30, 20, 10], [1000] * 3)
+
+    def meanwhile():
+        if not turns:
+            turns.append(recommender.stats()["estimate"].copy())
+            recommender.recommend_many(1000, 1, [2])
+            turns.append(recommender.stats()["estimate"])
+
+    with mock.patch.object(native, "pause", meanwhile):
+        recommender.recommend_many(5000, 1, [0, 1])
+    assert np.array(turns) == pytest.approx(np.array([[0.03, 0.02, 0.01], [0.03, 0.02, 0.005]]))
+    stats = recommender.stats()
+    assert stats["estimate"] == pytest.approx(stats["mean"])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_batch_as_the_first_call_in_a_child():
+    recommender = Recommender((), KLUCB())
+    recommender.learn(["a"], [10], [100])
+    if (child := os.fork()) == 0:
+        try:
+            recommender.recommend_many(100)
+            os._exit(round(100 * recommender.stats()["estimate"][0]))
+        finally:
+            os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 5

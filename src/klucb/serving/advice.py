@@ -40,9 +40,8 @@ def _expired_rewards(worker: Recommending) -> str | None:
 
 
 def _short_half_life(worker: Recommending) -> str | None:
-    half_lives, rewards = worker.evidence()
-    items = len(worker.ledger)
-    needed = 40 * math.sqrt(items)
+    half_lives, rewards, items = worker.evidence()
+    needed = 40 * math.sqrt(items)  # with fewer, steady traffic loses over an eighth of its rewards
     if half_lives < SETTLED or items < 2 or rewards >= needed:
         return None
     return (

@@ -28,7 +28,9 @@ def plot_items(stats: Stats[Any], ax: Axes | None) -> Axes:
     left, right = _limits(lower, upper, np.fmax(means, estimates))
     ax.hlines(places, lower, np.minimum(upper, right), color=OBSERVED, lw=2.5, alpha=0.45)
     ax.plot(means, places, "o", color=OBSERVED, ms=5, label="mean, with its 95% interval")
-    ax.plot(estimates, places, "|", color=RULE, ms=11, mew=2, label="the rule's estimate")
+    ax.plot(
+        estimates, places, "|", color=RULE, ms=11, mew=2, label="estimate for the first position"
+    )
     cut = places[upper > right]
     ax.plot(np.full(len(cut), right), cut, ">", color=OBSERVED, alpha=0.45, ms=5, clip_on=False)
 

@@ -53,15 +53,19 @@ class Recommender(Service, Generic[ItemT]):
     It also learns what each position is worth, how late rewards come and, under `Poisson()`, how
     much they spread. An impression whose outcome is still open narrows its item's bound, so
     traffic spreads, but does not lower its estimate. Every method is safe to call from several
-    threads, and requests and rewards never wait for the store.
+    threads, and requests and rewards never wait for the store. The class is generic in its items,
+    as in `Recommender[str]`. A duration is in seconds, or a `timedelta`.
 
     Parameters
     ----------
     items
-        Strings or integers; a UUID stands for its string. Those that have been removed are skipped.
+        Strings or integers, of which 1 and "1" differ; a UUID stands for its string. Those that
+        have been removed are skipped.
     policy
-        A template with no arms, whose family is Bernoulli, Poisson, or Bounded with low=0. With
-        ``count="rewarded"``, Bounded may have any finite ends. The default is ``PooledKLUCB()``.
+        A template with no arms that does not forget, by default ``PooledKLUCB()``. Its family is
+        Bernoulli, Poisson, or Bounded with low=0; with ``count="rewarded"``, Bounded may have any
+        finite ends. Under Bounded, rewards are summed in narrow ranges, which keeps means exact and
+        moves bounds by at most about 1e-4 of the family's width.
     store
         None for this process only, a path for SQLite, a redis://, rediss:// or postgresql:// URL,
         or a redis-py client.
@@ -71,7 +75,8 @@ class Recommender(Service, Generic[ItemT]):
         Signs the tokens; of a list, the first signs and all verify. Without it, a random key is
         kept in the store.
     half_life
-        The seconds in which exposure and rewards decay to half.
+        The seconds in which impressions and rewards decay to half. A reward decays from the time
+        of its impression.
     position_weights
         For each position of a slate, the chance that it is looked at. Without them, they are learnt
         for the first 32 positions, and never rise with the position.
@@ -83,7 +88,8 @@ class Recommender(Service, Generic[ItemT]):
         `reward`; or once it is "rewarded", 0 included, so that silence says nothing and positions
         play no part. A store keeps a name's choice.
     sync_interval
-        The seconds between syncs in the background; None syncs only on `sync()`.
+        The seconds between syncs in the background; None syncs only on `sync()`. With None, a seeded
+        template makes the same choices on every run, given a `clock` if time plays a part.
     journal
         Keeps unsent changes in a file, which another worker on this host sends if this process
         dies. True puts it beside a SQLite store, or else in a folder that only this user can
@@ -171,12 +177,15 @@ class Recommender(Service, Generic[ItemT]):
         values: ArrayLike | Mapping[ItemT, float] | None = None,
         segment: Segment = None,
     ) -> "list[Impression[ItemT]]":
-        """Up to k distinct items, best first.
+        """Up to k distinct items, best first; none if nothing is eligible.
 
         Parameters
         ----------
+        k
+            At most the number of `position_weights`, if those were given.
         candidates
-            The items to choose among, by default all. One not seen before is added.
+            The items to choose among, by default all. One not seen before is added, and a repeated
+            one keeps its first score and value.
         scores
             For each candidate, a model's expected reward on this request. The recommender learns
             each item's correction to it.
@@ -217,7 +226,8 @@ class Recommender(Service, Generic[ItemT]):
     def reward(self, token: str, value: float = 1.0) -> bool:
         """Credit the impression that gave this token. The store counts one reward a token.
 
-        Gives False for a forged, expired or repeated token, or a removed item.
+        Gives False for a forged, expired or repeated token, or a removed item. None or a number is
+        a forged token. A value that the family does not allow raises, and leaves the token unspent.
         """
         if self._worker.reward(token, value):
             return True
@@ -256,10 +266,14 @@ class Recommender(Service, Generic[ItemT]):
     ) -> bool:
         """Warm start from a log: each item's total of rewards over its impressions (default 1).
 
-        The impressions count as settled, and as shown in the first position. `segment` is one for
-        all the rows, or a column (not a tuple), in which a blank is no segment. With a `key`, this
-        waits for the store, and applies once however many workers call it. Gives whether it was
-        applied by this call.
+        Repeated items add up. The impressions count as settled, and as shown in the first position.
+        A row with more rewards than a whole number of impressions can give is refused, as its
+        columns are probably swapped. Only rows of one impression tell how rewards spread: under
+        `Bounded`, any other is taken for rewards at the two ends, which gives the widest bounds.
+
+        `segment` is one for all the rows, or a column (not a tuple), in which a blank is no
+        segment. With a `key`, this waits for the store, and applies once however many workers call
+        it. Gives whether it was applied by this call.
         """
         if not isinstance(key, str | None):
             raise TypeError(f"key must be a str, got {key!r}")
@@ -285,7 +299,10 @@ class Recommender(Service, Generic[ItemT]):
         self._change(self._worker.forget, items, False)
 
     def delete_items(self, items: Iterable[ItemT]) -> None:
-        """Forget that these items ever existed, on every worker, and free their memory."""
+        """Forget that these items ever existed, on every worker, and free their memory.
+
+        As with a reset, a change that another worker made before it heard of this is dropped.
+        """
         self._change(self._worker.forget, items, True)
 
     def _change(self, how: Any, items: Iterable[ItemT], detail: object) -> None:
@@ -304,7 +321,7 @@ class Recommender(Service, Generic[ItemT]):
         the true one. `estimate` is the rule's rate for the first position once all rewards are in.
         `index` is what it ranks by in a request without candidates, and the largest wins: for `MED`
         the chance of coming first, and for another rule that draws at random the estimate.
-        `last_shown` is a Unix time, or NaN. The result's `to_dict()` gives plain values for JSON.
+        `last_shown` is a Unix time in any segment, or NaN. `to_dict()` gives plain values for JSON.
         """
         self._worker.start()
         columns = stats(self._worker, as_segment(segment), self._session.header.weighted)

@@ -132,7 +132,11 @@ cdef class Impression:
 
     @property
     def token(self):
-        """A short URL-safe string, to be passed to `reward`, or to `seen`."""
+        """A signed, URL-safe string, to be passed to `reward` or to `seen`.
+
+        It has about 45 characters, plus 4/3 of the length of the item and the segment. It is not
+        encrypted, so its holder can read those, the time, and perhaps the position and the score.
+        """
         with cython.critical_section(self):
             if self.text is not None:
                 return self.text

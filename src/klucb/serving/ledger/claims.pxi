@@ -110,6 +110,7 @@ cdef int count_for_delays(LedgerWorker self, const Record* claim, double time) e
     """A reward for an item that is gone. Without those, the delays would look too short."""
     if claim.amount.total and self.accepted.add(claim.time, claim.serial ^ <uint64_t>1 << 63):
         self.calibration.count_reward(claim.amount.total, time, time - claim.time, 0)
+        note_changes(self, 1)
     return 0
 
 

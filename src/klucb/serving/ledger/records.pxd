@@ -98,7 +98,7 @@ cdef inline Record blank() noexcept:
 
 
 cdef inline Py_ssize_t most_bytes(const Record* record) noexcept:
-    return 128 + record.item.size + record.segment.size + (sizeof(Traffic) if record.traffic else 0)
+    return 128 + (sizeof(Traffic) if record.traffic else record.item.size + record.segment.size)
 
 
 cdef inline char* put(char* out, const void* field, size_t size) noexcept:

@@ -102,7 +102,7 @@ cdef inline Row row_of(LedgerColumns self, int index, Py_ssize_t arm, int segmen
         known = self.ledger.cells[index].known
         row.count, row.total = max(exposure_of(known), 0.0), max(known.total, 0.0)
         row.number = index
-    if self.pending.matures or self.pending.n_holders:
+    if self.pending.matures or self.pending.batches:
         self.pending.split(&row, self.number)
     return row
 

@@ -15,6 +15,7 @@ cdef class Ranking(Listener):
     cdef LedgerColumns shown, scored
     cdef Ranker ranker
     cdef char* eligible  # by arm, as the ranker was last told
+    cdef Py_ssize_t n_eligible
     cdef double reread, matured  # when the ranker last read all, and what had matured by then
 
     def __cinit__(self, LedgerWorker worker not None, template):
@@ -43,7 +44,7 @@ cdef class Ranking(Listener):
         cdef const Cell* cell
         extend(&self.eligible, arm + 1)
         if eligible != self.eligible[arm]:
-            self.eligible[arm] = eligible
+            self.eligible[arm], self.n_eligible = eligible, self.n_eligible + sign
             while index != NONE:
                 cell = &self.ledger.cells[index]
                 add_to_sums(self, cell, sign * exposure_of(cell.known), sign * cell.known.total)
@@ -52,11 +53,13 @@ cdef class Ranking(Listener):
 
     cdef void rescaled(self, double factor) noexcept:
         cdef LedgerColumns columns
+        cdef Py_ssize_t index
         for columns in self.shown, self.scored:
             multiply(columns.exposures, factor)
             multiply(columns.served, factor)
             columns.rewards *= factor
-        multiply(self.pending.held, factor)
+        for index in range(length(self.pending.held)):
+            self.pending.held[index].amount *= factor
         self.pending.fit += 1
         self.ranker.rescale(factor)
 
@@ -80,29 +83,31 @@ cdef class Ranking(Listener):
             refit(self, time, exactly)
         return 0
 
-    cdef int hold(self, Py_ssize_t arm, int segment, int number, double amount) except -1:
+    cdef int hold(
+        self, Batch batch, Py_ssize_t arm, int segment, int number, double amount
+    ) except -1:
         """Keep an impression open, in a segment and in all traffic, until `let_go`."""
         cdef int index = self.ledger.cell_of(arm, segment, number)
-        self.pending.hold(index, amount)
+        self.pending.hold(batch, index, amount)
         if self.pending.counting == WHEN_SEEN:  # the ledger has yet to hear of it
             add_to_sums(self, &self.ledger.cells[index], amount, 0)
             tell_ranker(self, &self.ledger.cells[index], amount)
-        return self.hold(arm, 0, number, amount) if segment else 0
+        return self.hold(batch, arm, 0, number, amount) if segment else 0
 
-    cdef int let_go(self) except -1:
+    cdef int let_go(self, Batch batch) except -1:
         cdef Pending pending = self.pending
         cdef const Cell* cell
-        cdef double amount
-        cdef int index
-        while pending.n_holders:
-            pending.n_holders -= 1
-            index = pending.holders[pending.n_holders]
-            cell, amount = &self.ledger.cells[index], pending.held[index]
-            pending.held[index] = 0
+        cdef Hold hold
+        cdef double left
+        pending.batches -= 1
+        for hold in batch.holds[:length(batch.holds)]:
+            left = pending.held[hold.place].amount - hold.amount if pending.batches else 0
+            pending.held[hold.place].amount = left if left > 1e-9 * hold.amount else 0
+            cell = &self.ledger.cells[hold.place]
             if cell.arm != NONE:
                 if pending.counting == WHEN_SEEN:
-                    add_to_sums(self, cell, -amount, 0)
-                tell_ranker(self, cell, amount)
+                    add_to_sums(self, cell, -hold.amount, 0)
+                tell_ranker(self, cell, hold.amount)
         return 0
 
 

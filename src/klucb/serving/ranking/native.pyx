@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 from klucb._input.native cimport (
     TINY_INPUT, as_count, as_list, doubles, integers, is_number, line_up, new_vector,
 )
-from klucb._memory cimport extend, length, release, reserve
+from klucb._memory cimport extend, length, release
 from klucb.arms.native cimport NO_ROW, Columns, Model, Row
 from klucb.formulas.variates cimport Stream
 from klucb.policies.agent cimport Ranker, Request, Slate, agent_of

@@ -14,6 +14,22 @@ cdef struct Memo:
     int64_t fit  # 0 once the cell has changed
 
 
+cdef struct Hold:
+    double amount
+    Py_ssize_t place  # in a batch, a cell; for a cell, its place in the latest batch
+
+
+@cython.final
+@cython.internal
+cdef class Batch:
+    """What one batch of slates holds open, in each cell."""
+
+    cdef Hold* holds
+
+    def __dealloc__(self):
+        release(self.holds)
+
+
 @cython.final
 @cython.internal
 cdef class Pending:
@@ -30,9 +46,7 @@ cdef class Pending:
 
     # A batch holds its impressions open to its end, whatever the delays.
     cdef int batches  # under way
-    cdef double* held  # by cell
-    cdef int* holders  # the cells that have any
-    cdef Py_ssize_t n_holders
+    cdef Hold* held  # by cell, over all of them
     cdef bint spreads  # the rule needs to see them, in order to spread a batch
 
     def __cinit__(self, LedgerWorker worker):
@@ -42,7 +56,6 @@ cdef class Pending:
     def __dealloc__(self):
         release(self.memos)
         release(self.held)
-        release(self.holders)
 
     cdef int follow_fit(self, bint exactly) except -1:
         cdef double[STAGES] open
@@ -99,7 +112,7 @@ cdef class Pending:
         else:
             row.pending = self.open_in(row.number)
             if row.number < length(self.held):
-                held = self.held[row.number]
+                held = self.held[row.number].amount
             if self.counting == WHEN_SERVED:  # they are in the count already
                 row.count = max(row.count - held, 0.0)
                 row.pending = max(row.pending - held * (1 - self.calibration.shares[0]), 0.0)
@@ -122,11 +135,13 @@ cdef class Pending:
             return 0
         return lacking * (served.known.total / served.known.count) if number else lacking
 
-    cdef int hold(self, int index, double amount) except -1:
+    cdef int hold(self, Batch batch, int index, double amount) except -1:
         extend(&self.held, index + 1)
-        if amount and not self.held[index]:
-            reserve(&self.holders, self.n_holders + 1)
-            self.holders[self.n_holders] = index
-            self.n_holders += 1
-        self.held[index] += amount
+        cdef Hold* held = &self.held[index]
+        if held.place >= length(batch.holds) or batch.holds[held.place].place != index:
+            held.place = length(batch.holds)
+            extend(&batch.holds, held.place + 1)
+            batch.holds[held.place].place = index
+        held.amount += amount
+        batch.holds[held.place].amount += amount
         return 0

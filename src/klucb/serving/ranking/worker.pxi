@@ -30,18 +30,14 @@ cdef class Recommending(LedgerWorker):
         self.ranker = self.ranking.ranker
 
     cdef int reseed(self, Stream stream) except -1:
+        cdef Pending pending = self.ranking.pending
         self.queued = False
         self.ranker.stream = stream
+        if pending.batches:  # they go on in the parent only
+            release(pending.held)
+            pending.held, pending.batches = NULL, 0
+            self.ranker.expire()
         return 0
-
-    def adopt(self):
-        """A child has none of its parent's batches under way."""
-        cdef unsigned long forks = self.forks
-        LedgerWorker.adopt(self)
-        if forks != self.forks:
-            with self.lock:
-                self.ranking.pending.batches = 0
-                self.ranking.let_go()
 
     def tend(self):
         with self.lock:
@@ -57,7 +53,7 @@ cdef class Recommending(LedgerWorker):
         cdef Offer offer = read_offer(self, candidates, scores, values)
         begin(self, offer, segment, &request)
         try:
-            slate = fill_slate(self, &request, size, False)
+            slate = fill_slate(self, &request, size, None)
         finally:
             self.leave()
         follow_up(self)
@@ -66,19 +62,20 @@ cdef class Recommending(LedgerWorker):
     def recommend_many(self, n, k, candidates, scores, values, segment):
         cdef Request request
         cdef Py_ssize_t left = as_count(n, "n", 0, MOST_SLATES), size = slate_size(self, k), part
-        cdef Pending pending = self.ranking.pending
+        cdef Batch batch = Batch()
         cdef list slates = []
         segment = as_segment(segment)
         cdef Offer offer = read_offer(self, candidates, scores, values)
+        self.start()
         with self.lock:
-            pending.batches += 1
+            self.ranking.pending.batches += 1
         try:
             while True:
                 begin(self, offer, segment, &request)
                 try:
                     part = min(left, 1 + WORK_AT_ONCE // (1 + size + request.n // 8))
                     for _ in range(part):
-                        slates.append(fill_slate(self, &request, size, True))
+                        slates.append(fill_slate(self, &request, size, batch))
                 finally:
                     self.leave()
                 if (left := left - part) == 0:
@@ -86,9 +83,7 @@ cdef class Recommending(LedgerWorker):
                 pause()
         finally:
             with self.lock:
-                pending.batches -= 1
-                if pending.batches == 0:
-                    self.ranking.let_go()
+                self.ranking.let_go(batch)
         follow_up(self)
         return slates
 
@@ -122,12 +117,13 @@ cdef class Recommending(LedgerWorker):
             }
 
     def evidence(self):
-        """The half-lives since the first impression, and the rewards that still count."""
+        """The half-lives since the first impression, the rewards that count, and the items."""
         cdef double time = self.clock.now()
         with self.lock:
             began = self.calibration.known.began or time
             rewards = self.ranking.shown.rewards * scale_to(self.ledger, time)
-            return (time - began) * self.ledger.rate, rewards / self.calibration.unit
+            rewards /= self.calibration.unit
+            return (time - began) * self.ledger.rate, rewards, self.ranking.n_eligible
 
 
 cdef double arrived(Calibration fit, double age) noexcept:
@@ -157,7 +153,7 @@ cdef inline int follow_up(Recommending self) except -1:
     return 0
 
 
-cdef list fill_slate(Recommending self, const Request* request, Py_ssize_t k, bint held):
+cdef list fill_slate(Recommending self, const Request* request, Py_ssize_t k, Batch batch):
     cdef Py_ssize_t[SHORT_SLATE] arms
     cdef double[2 * SHORT_SLATE] numbers
     cdef Slate chosen = Slate(&arms[0], &numbers[0], &numbers[SHORT_SLATE])
@@ -178,8 +174,8 @@ cdef list fill_slate(Recommending self, const Request* request, Py_ssize_t k, bi
     for position in range(k):
         slot = self.slot_of(position, k)
         score = -1 if request.scores == NULL else chosen.scores[position]
-        if held and self.counting != WHEN_REWARDED:
-            hold(self, chosen.arms[position], request.segment, slot, score, time)
+        if batch is not None and self.counting != WHEN_REWARDED:
+            hold(self, batch, chosen.arms[position], request.segment, slot, score, time)
         shown = self.show(chosen.arms[position], time, slot, request.segment, score)
         shown.position = position
         if self.ranker.knows_propensities:
@@ -189,8 +185,8 @@ cdef list fill_slate(Recommending self, const Request* request, Py_ssize_t k, bi
 
 
 cdef inline int hold(
-    Recommending self, Py_ssize_t arm, int segment, int slot, double score, double time
+    Recommending self, Batch batch, Py_ssize_t arm, int segment, int slot, double score, double time
 ) except -1:
     cdef double amount = exposure_of(self.weigh(slot)) * self.ledger.growth(time)
-    self.ranking.hold(arm, segment, 0, amount)
-    return self.ranking.hold(arm, segment, SCORED, amount * score) if score >= 0 else 0
+    self.ranking.hold(batch, arm, segment, 0, amount)
+    return self.ranking.hold(batch, arm, segment, SCORED, amount * score) if score >= 0 else 0

@@ -1,0 +1,42 @@
+"""What the default earns on untidy traffic, in a few of the benchmark's runs."""
+
+import importlib
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from klucb import Poisson, PooledKLUCB, Prior, Thompson
+
+
+@pytest.fixture
+def untidy(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    return importlib.import_module("benchmarks.untidy")
+
+
+def mean(situation, runs, rule=PooledKLUCB, **options):
+    return np.mean([situation(rule(rng=seed), seed, **options) for seed in range(runs)])
+
+
+def test_a_newcomer_is_not_locked_out(untidy):
+    assert mean(untidy.newcomer_after_a_log, 2, requests=20_000) > 0.9
+
+
+def test_learnt_weights_earn_about_as_much_as_the_true_ones(untidy):
+    learnt, given = (mean(untidy.carousel, 3, requests=20_000, given=g) for g in (False, True))
+    assert learnt > given - 0.035
+
+
+def test_late_purchases_with_newcomers(untidy):
+    assert mean(untidy.purchases, 4, newcomers=40) > 0.8
+
+
+def test_revenue(untidy):
+    assert mean(untidy.revenue, 4, partial(PooledKLUCB, family=Poisson())) > 0.87
+
+
+def test_routing_with_64_requests_in_flight(untidy):
+    thompson = partial(Thompson, 5, prior=Prior(0.5, 2))
+    assert mean(untidy.routing, 10) < 1.2 * mean(untidy.routing, 10, thompson)
