@@ -2,7 +2,7 @@
 
 Each situation takes a template policy and a seed, and gives the share of an oracle's expected
 reward that a recommender earns. The tests play these too. `python -m benchmarks.untidy` has more
-runs than `python -m benchmarks untidy`, and takes about five minutes.
+runs than `python -m benchmarks untidy`, and takes about ten minutes.
 """
 
 import heapq
@@ -193,10 +193,10 @@ SITUATIONS = {
     "the same, with weights of 1 given": (carousel, {"weights": [1] * 6, "given": True}, 10, None),
     "12 equal slots that gain a fold": (carousel, {"weights": [1] * 12, "then": FOLD}, 10, None),
     "purchases a day late": (purchases, {}, 20, 0.93),
-    "the same, with 40 newcomers": (purchases, {"newcomers": 40}, 20, 0.83),
+    "the same, with 40 newcomers": (purchases, {"newcomers": 40}, 100, 0.83),
     "the same, exactly a day late": (purchases, {"newcomers": 40, "sigma": 0}, 20, None),
     "the same, half at once": (purchases, {"newcomers": 40, "at_once": 0.5}, 20, None),
-    "revenue under Poisson()": (revenue, {}, 20, 0.87),
+    "revenue under Poisson()": (revenue, {}, 100, 0.87),
     "the same, with prices as values": (revenue, {"priced": True}, 20, 0.92),
     "a mailing after a pilot (to the best)": (mailing_after_a_pilot, {}, 2, 0.9),
     "six mailings from cold": (mailings, {}, 20, None),

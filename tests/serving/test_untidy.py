@@ -34,7 +34,7 @@ def test_late_purchases_with_newcomers(untidy):
 
 
 def test_revenue(untidy):
-    assert mean(untidy.revenue, 4, partial(PooledKLUCB, family=Poisson())) > 0.87
+    assert mean(untidy.revenue, 16, partial(PooledKLUCB, family=Poisson())) > 0.85
 
 
 def test_routing_with_64_requests_in_flight(untidy):

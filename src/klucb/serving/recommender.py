@@ -88,8 +88,8 @@ class Recommender(Service, Generic[ItemT]):
         `reward`; or once it is "rewarded", 0 included, so that silence says nothing and positions
         play no part. A store keeps a name's choice.
     sync_interval
-        The seconds between syncs in the background; None syncs only on `sync()`. With None, a seeded
-        template makes the same choices on every run, given a `clock` if time plays a part.
+        The seconds between syncs in the background; None syncs only on `sync()`. With None, a
+        seeded template makes the same choices on every run, given a `clock` if time plays a part.
     journal
         Keeps unsent changes in a file, which another worker on this host sends if this process
         dies. True puts it beside a SQLite store, or else in a folder that only this user can

@@ -7,8 +7,7 @@ import numpy as np
 
 from klucb._input.native import line_up
 from klucb.serving.items import MOST, Segment, as_item, as_segment
-from klucb.serving.ledger.cells import Ledger
-from klucb.serving.ledger.native import LedgerWorker
+from klucb.serving.ledger.native import Ledger, LedgerWorker
 from klucb.serving.service import slices
 from klucb.serving.sync.journal import SLAB, Block
 from klucb.serving.sync.sender import new_id

@@ -1,11 +1,10 @@
 # Position weights, delays and dispersion, fitted to a name's traffic (docs/priors.md).
 
 from libc.math cimport floor, frexp, ldexp, rint
-from libc.string cimport memset
 
 from klucb.serving.ledger cimport traffic
-from klucb.serving.ledger.ages cimport STAGES, add_age, advance as advance_ages
-from klucb.serving.ledger.traffic cimport POSITIONS, mean_delay
+from klucb.serving.ledger.ages cimport advance as advance_ages
+from klucb.serving.ledger.traffic cimport mean_delay
 
 cdef enum:
     REWARDS_AN_EVENT = 128  # the others forget between two events, as this worker does

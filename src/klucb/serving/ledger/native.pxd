@@ -1,13 +1,144 @@
-cimport cython
-from libc.stdint cimport uint64_t
+# One worker's copy of the ledger. Nothing here validates, and its caller holds `lock`.
+#
+# An item has an arm, which a deleted item gives up to a later one. Its amounts are in cells:
+#
+#   number 0           exposure and rewards
+#   numbers 1..RANGES  under Bounded, the count and total of the rewards in one narrow range
+#   number SCORED      of the requests with scores: expected rewards, and rewards
+#   numbers above it   see records.pxd
+#
+# Each segment that has shown the item has such a group of cells. Segment 0 has all traffic.
 
-from klucb.serving.ledger.ages cimport STAGES
-from klucb.serving.ledger.cells cimport Ledger
-from klucb.serving.ledger.records cimport Amount
+cimport cython
+from cpython.object cimport Py_EQ, PyObject_RichCompareBool
+from libc.math cimport exp2
+from libc.stdint cimport uint8_t, uint64_t
+
+from klucb.serving.ledger cimport slots
+from klucb.serving.ledger.ages cimport STAGES, Ages
+from klucb.serving.ledger.records cimport DELETED, REMOVED, Amount, Record
 from klucb.serving.ledger.slots cimport Slots
 from klucb.serving.ledger.traffic cimport POSITIONS, Traffic
 from klucb.serving.tokens cimport Impression
-from klucb.serving.worker.native cimport Outbox, Worker
+from klucb.serving.worker.native cimport Clock, Lock, Outbox, Worker, time_on
+
+cdef enum:
+    NONE = -1  # in place of an arm, a cell or a local part
+    MOST_SEGMENTS = 100000
+
+
+cdef struct Cell:
+    Amount known  # the store's and this worker's own, as of `origin`: multiply by `scale_to`
+    int arm
+    int segment
+    int number
+    int next  # of the item's cells, group by group; in a group, 0 and then the highest number
+    int previous
+    int local
+    int ages  # of its impressions, if any were served
+
+
+# The parts of a cell's amount, for as long as this worker has changes that the store lacks.
+cdef struct Local:
+    Amount stored
+    Amount pending  # in records that have yet to come back from the store
+    int records  # how many
+    int statuses  # how many of them give the item a status
+    char* tally  # the amount of the cell's record in the outbox, while that has this `turn`
+    uint64_t turn
+    double since  # the time of that record's first impression; 0 if it has no time
+    bint has_unseen  # that record has such a field
+
+
+cdef enum Part:
+    STORED = 1
+    UNSENT = 2  # a new change, for the ledger to put in the outbox
+    PENDING = 4  # in a new record there
+    TALLIED = 8  # in a record that was pending already
+    SETTLED = 16  # no longer pending
+
+
+cdef enum Standing:
+    UNCONFIRMED  # the store has yet to list the item
+    CONFIRMED
+    DOUBTED  # it was confirmed, but a snapshot is being loaded
+
+
+cdef struct Entry:
+    # A change is void if it was made in another life of the item, or in an earlier epoch.
+    double life  # no earlier than its last deletion, and earlier than its next
+    double epoch  # the time of its last reset
+    double shown
+    int cell
+    uint8_t status  # DELETED for a free arm
+    uint8_t stored_status
+    uint8_t standing
+    uint8_t reborn  # `life` is the time of a deletion of this very item
+
+
+# An array that reuses the places that are given back.
+cdef struct Pool:
+    Py_ssize_t size
+    Py_ssize_t used
+    int free
+
+
+cdef class Listener:
+    cdef int changed(self, const Cell* cell, Amount before) except -1
+    cdef int restated(self, Py_ssize_t arm) except -1
+    cdef void rescaled(self, double factor) noexcept
+    cdef double expected(self, Py_ssize_t arm, int segment, double score) noexcept
+
+
+@cython.final
+cdef class Ledger:
+    cdef readonly Lock lock
+    cdef Clock clock
+    cdef Outbox outbox  # None if there is no store to send changes to
+    cdef Listener listener
+    cdef double high  # the width of a Bounded family, or else 0
+    cdef bint keeps_squares
+    cdef readonly double rate  # half-lives a second
+    cdef double origin
+
+    cdef Slots arms  # by `hash_of`. A dict would hold up requests for longer each time it grew
+    cdef dict clashes  # the arms of items whose hash was taken
+    cdef list items  # by arm
+    cdef Entry* entries  # by arm
+    cdef Cell* cells
+    cdef Local* locals
+    cdef Ages* ages
+    cdef Pool arm_pool, cell_pool, local_pool, age_pool
+    cdef dict segments  # their numbers, from 1
+    cdef list segment_names  # by number; None for a free one
+    cdef list free_segments
+    cdef int n_segments  # the highest number
+    cdef int swept  # the segment that was last checked for being empty
+    cdef Slots* pairs  # by segment: each group's first cell, under the key arm + 1
+    cdef Py_ssize_t size  # about that of a snapshot, in bytes
+
+    cdef double growth(self, double time) noexcept
+    cdef Py_ssize_t enrol(self, object item) except -1
+    cdef bint has_room_for(self, object segment) except -1
+    cdef int segment_of(self, object name) except -1
+    cdef int cell_of(self, Py_ssize_t arm, int segment, int number) except -1
+    cdef int add(self, int index, Amount amount, int parts) except -1
+    cdef Ages* ages_of(self, int index) except NULL
+    cdef int count(
+        self, Py_ssize_t arm, int segment, int number, Amount amount, int parts, double time
+    ) except -1
+    cdef int expose(
+        self, Py_ssize_t arm, int segment, Amount amount, double score, int parts, double time
+    ) except -1
+    cdef int credit(
+        self, Py_ssize_t arm, int segment, bint scored, double value, double weight, int parts
+    ) except -1
+    cdef int restate(self, Py_ssize_t arm, int status, int parts) except -1
+    cdef int clear(self, Py_ssize_t arm, int parts) except -1
+    cdef int delete(self, Py_ssize_t arm) except -1
+    cdef int drop_local(self) except -1
+    cdef object describe(self, Py_ssize_t arm, int segment, Record* record)
+    cdef char* post(self, const Record* record) except NULL
 
 
 # When an impression counts.
@@ -109,3 +240,52 @@ cdef class LedgerWorker(Worker):
     cdef int slot_of(self, Py_ssize_t position, Py_ssize_t size) noexcept
     cdef Amount weigh(self, int slot) noexcept
     cdef Impression show(self, Py_ssize_t arm, double time, int slot, int segment, double score)
+
+
+cdef inline double now(Ledger self) noexcept:
+    """The time that the name's workers agree on. It never runs back."""
+    return time_on(self.clock)
+
+
+cdef inline double scale_to(Ledger self, double time) noexcept nogil:
+    """The factor that decays an amount from `origin`, which can move, to this time."""
+    return exp2(min((self.origin - time) * self.rate, 256.0)) if self.rate else 1.0
+
+
+cdef inline uint64_t hash_of(object item) except 0:
+    return <uint64_t>hash(item) << 1 | 1
+
+
+cdef inline Py_ssize_t arm_of(Ledger self, object item) except -2:
+    """The arm of a plain `str` or `int`, or NONE."""
+    cdef Py_ssize_t at = slots.find(&self.arms, hash_of(item))
+    if at >= 0 and PyObject_RichCompareBool(self.items[self.arms.values[at]], item, Py_EQ):
+        return self.arms.values[at]
+    return self.clashes.get(item, <int>NONE) if self.clashes else NONE
+
+
+cdef inline bint is_eligible(Ledger self, Py_ssize_t arm) noexcept nogil:
+    cdef uint8_t status = self.entries[arm].status
+    return status != REMOVED and status != DELETED
+
+
+cdef inline int first_cell(Ledger self, Py_ssize_t arm, int segment) noexcept nogil:
+    """The start of an item's group in a segment, or NONE."""
+    if segment == 0:
+        return self.entries[arm].cell
+    if segment > self.n_segments:
+        return NONE
+    cdef Py_ssize_t at = slots.find(&self.pairs[segment], arm + 1)
+    return NONE if at < 0 else self.pairs[segment].values[at]
+
+
+cdef inline int next_in_group(Ledger self, int index) noexcept nogil:
+    """The cell after this one, or NONE."""
+    index = self.cells[index].next
+    return index if index != NONE and self.cells[index].number else NONE
+
+
+cdef inline Amount stored(Ledger self, int index) noexcept nogil:
+    """What the store holds in a cell, without this worker's latest changes."""
+    cdef int local = self.cells[index].local
+    return self.cells[index].known if local == NONE else self.locals[local].stored

@@ -7,13 +7,32 @@ from typing_extensions import disjoint_base
 
 from klucb._core import Family
 from klucb.serving.items import Item, Segment
-from klucb.serving.ledger.cells import Ledger
-from klucb.serving.worker.native import Clock, Outbox, Worker
+from klucb.serving.worker.native import Clock, Lock, Outbox, Worker
 
 COUNTS: tuple[str, ...]
 MOST_SPENT: int
 MOST_WAITING: int
 ROW: np.dtype[np.void]
+
+@disjoint_base
+class Listener: ...
+
+@final
+class Ledger:
+    def __new__(
+        cls,
+        lock: Lock,
+        clock: Clock,
+        outbox: Outbox | None,
+        half_life: float | None,
+        high: float,
+        keeps_squares: bool,
+    ) -> Ledger: ...
+    def __len__(self) -> int: ...
+    @property
+    def lock(self) -> Lock: ...
+    @property
+    def rate(self) -> float: ...
 
 @final
 class Notices: ...

@@ -1,21 +1,26 @@
 """A recommender's data as its workers share it: the events that change it, and their effect."""
 
 cimport cython
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
 
-from klucb.serving.items cimport decode, encode
+from klucb._memory cimport extend, release, reserve
+from klucb.serving.items cimport MOST_ITEMS, Key, decode, encode
 from klucb.serving.ledger cimport records
-from klucb.serving.ledger.cells cimport (
-    CONFIRMED, DOUBTED, NONE, PENDING, SETTLED, STORED, UNCONFIRMED, UNSENT, Entry, arm_of, now,
-    scale_to,
-)
+from klucb.serving.ledger.ages cimport add_age
+from klucb.serving.ledger.ranges cimport range_of
 from klucb.serving.ledger.records cimport (
-    DELETED, RANGES, REMOVED, RESET, RESTORED, SCORED, SERVED, SQUARES, UNSTATED, Amount, Record,
-    times,
+    RANGES, RESET, RESTORED, SCORED, SERVED, SQUARES, UNSTATED, AgeShares, plus, times,
 )
 
 cdef enum:
     ARMS_AT_ONCE = 2048  # under one hold of the lock
 
+cdef Amount NOTHING = Amount(0, 0, 0)
+
+include "storage.pxi"
+include "tallies.pxi"
+include "cells.pxi"
 include "notices.pxi"
 include "spent.pxi"
 include "expiry.pxi"

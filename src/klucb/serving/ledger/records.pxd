@@ -63,7 +63,7 @@ cdef enum Status:
 cdef struct Record:
     Key item
     Key segment  # with NULL data for none
-    double life, epoch  # of the item, as its maker knew them (cells.pxd)
+    double life, epoch  # of the item, as its maker knew them (native.pxd)
     uint16_t number
     Amount amount
     double shown
@@ -112,7 +112,7 @@ cdef inline char* put_key(char* out, Key key) noexcept:
 
 
 cdef inline char* write(char* out, const Record* record) noexcept:
-    """Gives the end of what it wrote. A field that is zero is left out, but for a tally's amount."""
+    """Gives the end of what it wrote. A zero is left out, but for a tally's amount."""
     cdef uint8_t fields = (
         IS_RECORD | HAS_EPOCH * (record.epoch != 0) | HAS_LIFE * (record.life != 0)
         | HAS_SEGMENT * (record.segment.data != NULL) | HAS_NUMBER * (record.number != 0)

@@ -3,8 +3,6 @@
 # An item's life and epoch only ever rise, and a record counts if it has the latest of each. So a
 # deletion or a reset may take effect here before the store lists it, with the same end.
 
-from klucb.serving.items cimport Key
-
 
 cdef int apply_records(LedgerWorker self, bytes body, double time, int parts) except -1:
     """Count records, whose amounts are as of this time, as STORED, or as SETTLED, or both."""

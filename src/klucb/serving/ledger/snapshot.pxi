@@ -1,8 +1,6 @@
 # Writes what a ledger has from the store as the bodies of a snapshot, and loads those again.
 
-from klucb.serving.ledger.ages cimport Ages, merge_ages
-from klucb.serving.ledger.cells cimport Cell, stored
-from klucb.serving.ledger.records cimport AgeShares
+from klucb.serving.ledger.ages cimport merge_ages
 
 import struct
 

@@ -4,13 +4,8 @@
 # large. So they take as little room when they are sparse as when they are dense.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, UINT64_MAX, int64_t, uint64_t
-from libc.stdlib cimport free
-from libc.string cimport memcpy, memmove
-
-from klucb._memory cimport release, reserve
-from klucb.serving.ledger cimport slots
-from klucb.serving.ledger.slots cimport Slots
+from libc.stdint cimport INT32_MAX, UINT64_MAX, int64_t
+from libc.string cimport memmove
 
 cdef enum:
     TICK = 4  # seconds

@@ -4,7 +4,6 @@ cimport numpy as cnp
 from libc.math cimport NAN
 
 from klucb._input.native cimport doubles
-from klucb.serving.ledger.cells cimport first_cell, next_in_group
 from klucb.serving.ledger.ranges cimport Spread, spread
 from klucb.serving.ledger.totals cimport amount_in, find_cell
 

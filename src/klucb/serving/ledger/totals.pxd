@@ -1,7 +1,7 @@
 # Reading an item's amounts out of the ledger. Rewards can run ahead of exposure there.
 
 from klucb._input.native cimport TINY_INPUT
-from klucb.serving.ledger.cells cimport NONE, Ledger, first_cell, next_in_group
+from klucb.serving.ledger.native cimport NONE, Ledger, first_cell, next_in_group
 from klucb.serving.ledger.records cimport RANGES, Amount
 
 cdef enum:

@@ -1,8 +1,6 @@
 # The worker that keeps a ledger: it turns requests, rewards and changes of items into events.
 
 from klucb._input.native cimport as_number
-from klucb.serving.ledger.cells cimport MOST_SEGMENTS
-from klucb.serving.worker.native cimport Clock
 
 from klucb._core import Bounded
 from klucb.families import Poisson

@@ -14,11 +14,9 @@ from klucb.formulas.variates cimport Stream
 from klucb.policies.agent cimport Ranker, Request, Slate, agent_of
 from klucb.serving.items cimport MOST_ITEMS, as_segment
 from klucb.serving.ledger.ages cimport STAGES, Ages, read_ages, time_constant
-from klucb.serving.ledger.cells cimport (
-    NONE, Cell, Ledger, Listener, arm_of, is_eligible, now, scale_to,
-)
 from klucb.serving.ledger.native cimport (
-    WHEN_REWARDED, WHEN_SEEN, WHEN_SERVED, Calibration, Counting, LedgerWorker,
+    NONE, WHEN_REWARDED, WHEN_SEEN, WHEN_SERVED, Calibration, Cell, Counting, Ledger, LedgerWorker,
+    Listener, arm_of, is_eligible, now, scale_to,
 )
 from klucb.serving.ledger.records cimport RANGES, SCORED, SERVED, Amount
 from klucb.serving.ledger.totals cimport MOST_ATOMS, atoms_of, find_cell

@@ -4,7 +4,7 @@ cdef enum:
     AN_HOUR = 6  # the stage of `Ages` with that time constant
     HOPE = 100  # answers that are imagined at first, so that requests in flight spread
 
-cdef double LEAST_MATURED = 1.0 / 32  # or an early reward would stand for any number
+cdef double LEAST_MATURED = 1.0 / 256  # or an early reward would stand for any number
 cdef double LEAST_CHANGE = 0.01  # in the fitted delays, to be followed within the same second
 
 
