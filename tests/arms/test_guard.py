@@ -88,11 +88,11 @@ def test_no_run_stays_with_the_second_best():
 
 @pytest.mark.parametrize("rule", ["pooled", "KLUCB", "IMED"])
 def test_an_arm_that_its_rewards_do_not_rule_out_is_not_left_behind(rule):
-    """Of 200 arms that never pay, each gets what the manual promises, or its rule is satisfied."""
+    """Each of 200 arms that never pay gets at least its part of the guard's least budget."""
     policy = RULES[rule](201)
     policy.update_many(range(201), [0.01] + [0] * 200, [10**4] + [1] * 200)
     pulls = simulate(Bandit([0.01] + [0] * 200), {"": policy}, 10**6, 3, rng=0).pulls[""]
-    assert pulls[:, 1:].min() >= 0.01 * 10**6 / 201 / 2
+    assert pulls[:, 1:].min() >= 0.005 * 10**6 / 201
 
 
 def test_a_window_does_not_let_the_guard_take_ever_more():
