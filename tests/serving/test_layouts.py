@@ -1,7 +1,11 @@
 """Stores and tokens that earlier releases wrote."""
 
+import base64
+import hashlib
+import hmac
 import json
 import os
+import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -22,11 +26,14 @@ def example(server, layout):
     return data["redis" if hasattr(server, "client") else "sqlite"]
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=[1, 2, 3])
 def old(request, server):
     """Fills the store, and gives its two tokens."""
     data = example(server, request.param)
-    server.run(data["script"])
+    lines = data["script"]
+    if server.kind == "redis":  # a word in a list of its own is hexadecimal
+        lines = [[bytes.fromhex(*w) if isinstance(w, list) else w for w in line] for line in lines]
+    server.run(lines)
     return data["spent"], data["fresh"]
 
 
@@ -91,3 +98,15 @@ def test_a_damaged_cell_names_the_store(worker, server, count):
     server.run(json.loads(script.replace("[12.0,", f"[{spelled},").replace("[12,", f"[{spelled},")))
     with pytest.raises(ValueError, match=r"store .*(store\.db|127\.0\.0\.1).* damaged"):
         worker(name="my shop")
+
+
+def test_a_token_that_layout_1_may_have_forgotten_stays_expired(worker, server):
+    data = example(server, 1)
+    server.run(data["script"])
+    (written,) = struct.unpack_from("<d", base64.urlsafe_b64decode(data["fresh"] + "=="))
+    recommender = worker(name="my shop", secret="s", clock=lambda: written + 60)
+    key = hmac.digest(b"s", b'klucb token 1 "my shop"', "sha256")
+    for age, is_good in (1800, True), (7200, False):
+        signed = struct.pack("<dQ", written - age, age) + b'"a"'
+        token = base64.urlsafe_b64encode(signed + hashlib.blake2b(key + signed).digest()[:12])
+        assert recommender.reward(token.decode().rstrip("=")) == is_good

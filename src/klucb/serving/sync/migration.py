@@ -161,7 +161,7 @@ def _rows(
     store: Backend, name: str, half_life: float | None, reader: Reader
 ) -> Iterator[tuple[bytes, float]]:
     """Layout 1, as a ledger's bodies. Under Bounded, its cell 0 lacks the rewards."""
-    now = reader.worker.clock.now()
+    now, latest = reader.worker.clock.now(), 3600.0
     for rows in store.old_rows(name, "cells"):
         records = []
         for (item, number), (count, total, time, status) in json.loads(
@@ -170,11 +170,13 @@ def _rows(
             if not (0 <= time < 1e12 and 0 <= status <= 2):
                 raise ValueError(f"the cell of {item!r} holds an impossible number")
             scale = 2 ** (min(time - now, 0) / half_life) if half_life else 1
-            shown = time if count and not number else 0
+            shown, latest = time if count and not number else 0, max(latest, time)
             records.append(_record(item, status, number, scale * count, scale * total, shown))
             if number:
                 records.append(_record(item, 0, 0, 0, scale * total, 0))
         yield b"".join(records), now
+    # Its default window was an hour, so a longer one must not let in the tokens that it forgot.
+    yield HORIZONS + struct.pack("<8d", *[0] * 6, min(latest, now) - 3600, 0), 0
     for rows in store.old_rows(name, "tokens"):
         claims = [CLAIM.unpack(bytes.fromhex(token)) for (token,) in rows]
         runs = [struct.pack("<qQQ", int(time // 4), 1, serial) for time, serial in claims]

@@ -10,7 +10,7 @@ cdef class Clock:
     def __cinit__(self, source=None):
         if not (source is None or callable(source)):
             raise TypeError(f"clock must be a function that gives Unix seconds, got {source!r}")
-        self.source, self.offset = source, host.time() - monotonic()
+        self.source, self.offset = source, host.time() - perf_counter()
         self.poll()
         time_on(self)
 

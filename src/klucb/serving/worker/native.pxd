@@ -1,5 +1,5 @@
 cimport cython
-from cpython.time cimport monotonic
+from cpython.time cimport perf_counter
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 
 from klucb.formulas.variates cimport Stream
@@ -19,7 +19,7 @@ cdef class Lock:
 @cython.final
 cdef class Clock:
     cdef object source  # the user's clock, or None
-    cdef double offset  # from the monotonic clock
+    cdef double offset  # from `perf_counter`, which on Windows ticks far finer than `monotonic`
     cdef double latest
 
     cdef int poll(self) except -1
@@ -28,7 +28,7 @@ cdef class Clock:
 cdef inline double time_on(Clock clock) noexcept:
     """The time, for a caller who holds the worker's lock. It never runs back."""
     if clock.source is None:
-        clock.latest = max(monotonic() + clock.offset, clock.latest)
+        clock.latest = max(perf_counter() + clock.offset, clock.latest)
     return clock.latest
 
 
