@@ -4,6 +4,7 @@ import graphlib
 import inspect
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -66,6 +67,19 @@ def test_the_users_of_a_policy_reach_it_only_as_the_manual_says():
     assert cimported["simulation"] == {"policies.agent"}
     columns = {f"arms.native.{name}" for name in ("Columns", "Row", "NO_ROW", "Model")}
     assert cimported["serving"] == {"policies.agent", *columns}
+
+
+def test_a_changed_declaration_leaves_no_generated_code_behind(tmp_path, monkeypatch):
+    pytest.importorskip("Cython"), pytest.importorskip("setuptools")
+    folder_for_c = runpy.run_path(str(SOURCE.parents[1] / "setup.py"))["folder_for_c"]
+    monkeypatch.chdir(tmp_path)
+    Path("src").mkdir()
+    Path("setup.py").touch()
+    Path("src/a.pxd").write_text("cdef int a")
+    Path(first := folder_for_c()).mkdir(parents=True)
+    assert folder_for_c() == first and Path(first).exists()
+    Path("src/a.pxd").write_text("cdef int b")
+    assert folder_for_c() != first and not Path(first).exists()
 
 
 def python(code, **environment):
