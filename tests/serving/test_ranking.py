@@ -197,7 +197,7 @@ def test_a_new_segment_starts_from_what_the_others_know(n):
     recommender = make(range(n))
     recommender.learn([7], [30], [200], segment="old")
     play(recommender, rates, 30_000, segment="old")
-    assert share(play(recommender, rates, 100, segment="new"), 7) > 0.8
+    assert share(play(recommender, rates, max(n, 100), segment="new"), 7) > 0.8
 
 
 @every_policy
