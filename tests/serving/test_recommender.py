@@ -1,6 +1,7 @@
 """One recommender, with no store."""
 
 import base64
+import csv
 import hashlib
 import hmac
 import io
@@ -24,7 +25,7 @@ from hypothesis import strategies as st
 from traffic import show, skip_ahead, table
 
 import klucb
-from klucb import IMED, KLUCB, MED, NPTS, Bounded, Poisson, Recommender, Thompson
+from klucb import IMED, KLUCB, MED, NPTS, Bounded, Poisson, Recommender, Thompson, cli
 
 POLICIES = [kind(rng=0) for kind in (KLUCB, IMED, MED, Thompson, NPTS)] + [
     KLUCB(0, Bounded(), rng=0),
@@ -467,3 +468,13 @@ def test_a_log_with_a_column_of_segments(tmp_path, library, key):
             with pytest.raises(ValueError, match=message):
                 recommender.learn(["c", "d"], [0, 0], segment=segments)
         assert len(table(recommender)) == 2
+
+
+def test_a_store_shows_the_estimate_and_the_index(tmp_path, capsys):
+    with Recommender(store=tmp_path / "db") as recommender:
+        recommender.learn(list("abc"), [30, 10, 1], [500, 400, 20])
+        expected = recommender.stats()
+    assert cli.main(["store", "show", str(tmp_path / "db"), "--format", "csv"]) == 0
+    rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
+    for name in "estimate", "index":
+        assert [float(row[name]) for row in rows] == pytest.approx(expected[name])
