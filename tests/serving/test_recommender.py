@@ -478,3 +478,12 @@ def test_a_store_shows_the_estimate_and_the_index(tmp_path, capsys):
     rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
     for name in "estimate", "index":
         assert [float(row[name]) for row in rows] == pytest.approx(expected[name])
+
+
+def test_a_logged_reward_may_be_a_rounding_step_past_an_end():
+    policy = klucb.PooledKLUCB(family=Bounded(0.1, 49.99))
+    recommender = Recommender((), policy, count="rewarded")
+    recommender.learn(["high", "low"], [np.float32(49.99), np.nextafter(0.1, 0)])
+    assert recommender.stats()["mean"] == pytest.approx([49.99, 0.1], rel=1e-12)
+    with pytest.raises(ValueError, match="more than"):
+        recommender.learn(["high"], [49.9901])

@@ -14,6 +14,8 @@ from klucb.serving.sync.sender import new_id
 from klucb.serving.sync.session import Session
 from klucb.serving.worker.native import Outbox
 
+ROUNDING = 2.0**-23  # one step of a float32, by which a total may pass an end
+
 
 class Log:
     """The arguments of `Recommender.learn`. `least_weight` is that of a position."""
@@ -35,9 +37,7 @@ class Log:
         table = line_up(names, columns)
         self._items = table.items(0, MOST, as_item)
         self._counts = counts = table.numbers(2, "impressions", 0, 1e50)
-        self._totals = totals = table.numbers(
-            1, "rewards", -1e50 if family.low < 0 else 0, 1e50, counts
-        )
+        totals = table.numbers(1, "rewards", -1e50 if family.low < 0 else 0, 1e50, counts)
         if "segment" in names:
             self._segments = table.items(3, MOST, _segment_in_column)
         else:
@@ -45,8 +45,11 @@ class Log:
 
         # Rewards can outrun weighted or decayed impressions, and those that are yet to be synced.
         counted = (counts > 0) & (counts % 1 == 0)
-        above = counted & (totals > counts * min(family.high, 1e100) / least_weight)
-        below = totals < counts * (family.low - 1e-9 * abs(family.low))
+        floor, ceiling = counts * family.low, counts * min(family.high, 1e100) / least_weight
+        ceiling = np.where(counted, ceiling, np.inf)
+        above = totals > ceiling + ROUNDING * abs(ceiling)
+        below = totals < floor - ROUNDING * abs(floor)
+        self._totals = totals.clip(floor, ceiling)
         for row in np.flatnonzero(above | below)[:1].tolist():
             raise ValueError(
                 f"item {self._items[row]!r} has rewards of {totals[row]:g} in {counts[row]:g} "

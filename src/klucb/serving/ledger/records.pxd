@@ -101,6 +101,11 @@ cdef inline Py_ssize_t most_bytes(const Record* record) noexcept:
     return 128 + (sizeof(Traffic) if record.traffic else record.item.size + record.segment.size)
 
 
+cdef inline Py_ssize_t most_token_bytes(const Record* record) noexcept:
+    """For one that has no amount, no claim and no sums."""
+    return 40 + record.item.size + record.segment.size
+
+
 cdef inline char* put(char* out, const void* field, size_t size) noexcept:
     memcpy(out, field, size)
     return out + size

@@ -130,7 +130,8 @@ cdef class LedgerWorker(Worker):
             record.slot = min(slot, 65535)
         if self.counting != WHEN_SERVED:
             record.score = max(score, 0.0)
-        cdef Impression shown = self.issue(ledger.items[arm], time, records.most_bytes(&record))
+        cdef Py_ssize_t size = records.most_token_bytes(&record)
+        cdef Impression shown = self.issue(ledger.items[arm], time, size)
         shown.size = records.write(shown.payload, &record) - shown.payload
         return shown
 

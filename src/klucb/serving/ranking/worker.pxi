@@ -53,7 +53,7 @@ cdef class Recommending(LedgerWorker):
         cdef Offer offer = read_offer(self, candidates, scores, values)
         begin(self, offer, segment, &request)
         try:
-            slate = fill_slate(self, &request, size, None)
+            slate = fill_slate(self, &request, size, now(self.ledger), None)
         finally:
             self.leave()
         follow_up(self)
@@ -63,6 +63,7 @@ cdef class Recommending(LedgerWorker):
         cdef Request request
         cdef Py_ssize_t left = as_count(n, "n", 0, MOST_SLATES), size = slate_size(self, k), part
         cdef Batch batch = Batch()
+        cdef double time
         cdef list slates = []
         segment = as_segment(segment)
         cdef Offer offer = read_offer(self, candidates, scores, values)
@@ -74,8 +75,9 @@ cdef class Recommending(LedgerWorker):
                 begin(self, offer, segment, &request)
                 try:
                     part = min(left, 1 + WORK_AT_ONCE // (1 + size + request.n // 8))
+                    time = now(self.ledger)
                     for _ in range(part):
-                        slates.append(fill_slate(self, &request, size, batch))
+                        slates.append(fill_slate(self, &request, size, time, batch))
                 finally:
                     self.leave()
                 if (left := left - part) == 0:
@@ -153,24 +155,26 @@ cdef inline int follow_up(Recommending self) except -1:
     return 0
 
 
-cdef list fill_slate(Recommending self, const Request* request, Py_ssize_t k, Batch batch):
+cdef list fill_slate(
+    Recommending self, const Request* request, Py_ssize_t k, double time, Batch batch
+):
     cdef Py_ssize_t[SHORT_SLATE] arms
     cdef double[2 * SHORT_SLATE] numbers
     cdef Slate chosen = Slate(&arms[0], &numbers[0], &numbers[SHORT_SLATE])
     cdef Py_ssize_t position
     cdef Impression shown
-    cdef list slate = []
-    cdef double score, time = now(self.ledger)
+    cdef double score
     cdef int slot
     k = min(k, request.n if request.candidates else self.ledger.arm_pool.used)
     if k == 0:
-        return slate
+        return []
     if k > SHORT_SLATE:
         room = new_vector(k, cnp.NPY_INTP), new_vector(2 * k, cnp.NPY_DOUBLE)
         chosen = Slate(integers(room[0]), doubles(room[1]), doubles(room[1]) + k)
     self.ranking.review(time, False)
     k = self.ranker.rank(request, k, chosen)
     self.check_open()  # a signal handler can close it while the user's exploration function runs
+    cdef list slate = [None] * k
     for position in range(k):
         slot = self.slot_of(position, k)
         score = -1 if request.scores == NULL else chosen.scores[position]
@@ -180,7 +184,7 @@ cdef list fill_slate(Recommending self, const Request* request, Py_ssize_t k, Ba
         shown.position = position
         if self.ranker.knows_propensities:
             shown.propensity = chosen.propensities[position]
-        slate.append(shown)
+        slate[position] = shown
     return slate
 
 
