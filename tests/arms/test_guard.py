@@ -99,3 +99,14 @@ def test_a_window_does_not_let_the_guard_take_ever_more():
     bandit, policy = Bandit([0.1] + [0.01] * 499), PooledKLUCB(forget=Window(20_000))
     regret = simulate(bandit, {"": policy}, 400_000, 2, rng=0, times=[200_000, 400_000]).regret[""]
     assert np.diff(regret).max() < 0.4 * 0.09 * 200_000
+
+
+def test_no_trial_starts_while_every_arm_does_well():
+    """A sale triples all rates, and an arm that is tried then would keep its flattering mean."""
+    losses, hours = [], np.arange(120)
+    level = (1 + 0.5 * np.sin(2 * np.pi * hours / 24)) * np.where(hours // 24 == 1, 3, 1)
+    for seed in range(20):
+        rates = np.outer(level, np.random.default_rng(seed).lognormal(np.log(0.0125), 0.75, 50))
+        result = simulate(Bandit.piecewise(1800 * hours, rates), PooledKLUCB(), 216_000, 4, rng=0)
+        losses.append(result.regret["PooledKLUCB"][:, -1] / (1800 * rates.max(1).sum()))
+    assert np.median(losses) < 0.04  # with trials in the sale, it is four times that

@@ -251,7 +251,9 @@ cdef class Sweep:
     cdef int visit(self, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
     cdef int conclude(self) except -1 nogil
     cdef void rescale(self, double factor) noexcept nogil
-    cdef Outlook plan_next_fit(self, double t, Py_ssize_t places) noexcept nogil
+    cdef Outlook plan_next_fit(
+        self, double t, Py_ssize_t places, const PriorState* last
+    ) noexcept nogil
     cdef bint advance(self, Py_ssize_t budget) except -1 nogil
 
 

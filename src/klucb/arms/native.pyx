@@ -18,7 +18,7 @@ from klucb._input.native cimport (
 from klucb._memory cimport extend, length, release, reserve
 from klucb.arms.forgetting cimport splits
 from klucb.arms.forgetting.splits cimport ArmHulls, ChangeTest, Hull, Piece
-from klucb.arms.priors.guard cimport Pulls, even_patience, patience_for, prior_for
+from klucb.arms.priors.guard cimport Pulls, even_patience, level_is_up, patience_for, prior_for
 from klucb.arms.priors.histogram cimport (
     Groups, Histogram, close_histogram, count_arm, open_histogram, size_of,
 )

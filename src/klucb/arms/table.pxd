@@ -44,6 +44,8 @@ cdef struct PriorState:
     double top
     double top_weight
     double low  # of a reward
+    double trials  # of all the arms, at the fit
+    double successes
 
 
 cdef struct Table:

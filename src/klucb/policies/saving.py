@@ -106,6 +106,7 @@ def checked(
 def _checked_fit(fit: dict[str, Any], scale: float, low: float, high: float) -> dict[str, float]:
     """A fitted prior and its schedule. Version 0.2 wrote only the first five fields."""
     guard = {"patience": 0, "top": fit["mean"], "top_weight": fit["weight"], "low": low}
+    guard |= {"trials": 0, "successes": 0}
     fit = guard | {"shape": 1, "span": 0, "fitted_at": scale, "smoothed_at": scale} | fit
     means = (low, high) if fit["weight"] else (-1e100, 1e100)
     ranges = {
@@ -113,7 +114,7 @@ def _checked_fit(fit: dict[str, Any], scale: float, low: float, high: float) -> 
         "top": means,
         "low": means,
         "top_weight": (0, MOST_PULLS),
-        "patience": (0, 1e300),
+        **dict.fromkeys(("patience", "trials", "successes"), (0, 1e300)),
         "weight": (0, MOST_PULLS),
         "t": (0, MOST_PULLS),
         "n_arms": (0, MOST_PULLS),

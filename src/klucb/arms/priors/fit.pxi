@@ -122,6 +122,7 @@ cdef PriorState prior_of_shape(const Groups* groups, double shape, double trust)
     return PriorState(
         mean=means.prior, weight=trust * weight, shape=shape, t=0, n_arms=0,
         patience=0, top=top, top_weight=min(1 / top, trust * weight), low=0,
+        trials=0, successes=0,
     )
 
 
@@ -132,7 +133,10 @@ cdef PriorState fit_histogram(
     cdef Groups groups = close_histogram(histogram, binary)
     cdef PriorState prior = prior_of_shape(&groups, fit_shape(&groups, recipe), recipe.trust)
     prior.t, prior.n_arms = 1 + histogram.count, histogram.n_arms
+    prior.trials, prior.successes = histogram.count, histogram.total
     outlook.pulls *= recipe.guard
+    if outlook.last != NULL and level_is_up(outlook.last, &prior):
+        outlook.pulls = 0
     prior.patience = patience_for(&groups, histogram.n_arms, &prior, outlook)
     return prior
 

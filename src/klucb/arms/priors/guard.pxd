@@ -28,6 +28,7 @@ cdef struct Pulls:
 cdef struct Outlook:
     double pulls
     double kept  # the share of the present data that will not have been forgotten
+    const PriorState* last  # the fit before, or NULL
 
 
 cdef inline double deficit(double count, double total, double top) noexcept nogil:
@@ -68,6 +69,15 @@ cdef inline double guard_share(const PriorState* prior, double n_arms) noexcept 
 cdef inline double even_patience(const PriorState* prior, double t, double n_arms) noexcept nogil:
     """The deficit of a typical arm, if the guard's share of t pulls had been spread evenly."""
     return guard_share(prior, n_arms) * t / n_arms * deficit(1, prior.mean, prior.top)
+
+
+cdef inline bint level_is_up(const PriorState* last, const PriorState* new) noexcept nogil:
+    """Whether all pulls since the last fit have earned clearly more than the top arm would.
+
+    Then every arm may be doing well, as in a sale, and a trial now would flatter a poor one.
+    """
+    cdef double expected = new.top * (new.trials - last.trials)
+    return expected > 0 and new.successes - last.successes > expected + 2 * sqrt(expected)
 
 
 cdef inline double patience_for(

@@ -23,6 +23,7 @@ cdef struct Groups:
 # Arms share a group if their counts lie in one half of an octave, and their totals in one quarter.
 cdef struct Histogram:
     double count  # of all the arms
+    double total
     Py_ssize_t n_arms  # played or not
     Py_ssize_t n_groups
     double[MOST_GROUPS] sizes
@@ -37,13 +38,14 @@ cdef inline double size_of(const Groups* groups, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline void open_histogram(Histogram* histogram) noexcept nogil:
-    histogram.count = histogram.n_arms = histogram.n_groups = 0
+    histogram.count = histogram.total = histogram.n_arms = histogram.n_groups = 0
     memset(histogram.buckets, 0, sizeof(histogram.buckets))
 
 
 cdef inline void count_arm(Histogram* histogram, double count, double total) noexcept nogil:
     histogram.n_arms += 1
     histogram.count += count
+    histogram.total += total
     if count <= 1e-12 * histogram.count:  # it says nothing, and would only take up a group
         return
     cdef uint32_t key = <uint32_t>(to_bits(count) >> 51 << 16 | to_bits(total + 1) >> 50)

@@ -39,7 +39,7 @@ cdef class Hierarchy(Sweep):
         open_histogram(&sample)
         for i in range(self.table.n_arms // stride):
             survey_arm(self, &sample, i * stride)
-        self.prior = fit_histogram(&sample, self.binary, self.recipe, Outlook(0, 1))
+        self.prior = fit_histogram(&sample, self.binary, self.recipe, Outlook(0, 1, NULL))
 
     def __dealloc__(self):
         release(self.withheld)
@@ -129,7 +129,9 @@ cdef class Hierarchy(Sweep):
         cdef Groups groups
         cdef Outlook outlook
         if self.stage == SURVEY:
-            outlook = self.plan_next_fit(1 + self.table.pulls, 2 * self.columns.n_rows())
+            outlook = self.plan_next_fit(
+                1 + self.table.pulls, 2 * self.columns.n_rows(), &self.prior
+            )
             self.prior = fit_histogram(self.histogram, self.binary, self.recipe, outlook)
         elif self.stage == FIT_LIKENESS:
             groups = close_histogram(self.histogram, False)

@@ -49,7 +49,7 @@ cdef class Smoother(Sweep):
             return IDLE
         cdef PriorState* prior = &self.model.table.prior
         cdef double t = 1 + self.scale * self.columns.pulls(0)
-        cdef Outlook outlook = self.plan_next_fit(t, self.table.n_enabled)
+        cdef Outlook outlook = self.plan_next_fit(t, self.table.n_enabled, prior)
         prior[0] = self.fit.of_histogram(self.histogram, outlook)
         prior.t = t
         return SMOOTH

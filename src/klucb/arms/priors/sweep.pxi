@@ -50,7 +50,9 @@ cdef class Sweep:
         self.scale = rescaled(self.scale, factor)
         self.schedule.scale = rescaled(self.schedule.scale, factor)
 
-    cdef Outlook plan_next_fit(self, double t, Py_ssize_t places) noexcept nogil:
+    cdef Outlook plan_next_fit(
+        self, double t, Py_ssize_t places, const PriorState* last
+    ) noexcept nogil:
         """The changes until then must repay a visit to so many places."""
         cdef Schedule* schedule = &self.schedule
         cdef bint same = fabs(self.table.n_enabled - schedule.n_arms) <= 0.25 * schedule.n_arms
@@ -58,7 +60,10 @@ cdef class Sweep:
         schedule.span = min(t / 4, max(1.25 * schedule.span * same, LEAST_SPAN))
         schedule.wait += 1 + places / 16.0 + schedule.span
         schedule.n_arms, schedule.scale = self.table.n_enabled, self.scale
-        return Outlook(1 + places / 16.0 + schedule.span, 0.75 if forgets else 1)
+        cdef double pulls = 1 + places / 16.0 + schedule.span
+        if forgets:  # the sums then no longer tell what came since the last fit
+            return Outlook(pulls, 0.75, NULL)
+        return Outlook(pulls, 1, last)
 
     cdef bint advance(self, Py_ssize_t budget) except -1 nogil:
         """Visit up to so many places, if a pass is due or under way. Tells whether it did."""
