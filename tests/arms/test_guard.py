@@ -109,4 +109,4 @@ def test_no_trial_starts_while_every_arm_does_well():
         rates = np.outer(level, np.random.default_rng(seed).lognormal(np.log(0.0125), 0.75, 50))
         result = simulate(Bandit.piecewise(1800 * hours, rates), PooledKLUCB(), 216_000, 4, rng=0)
         losses.append(result.regret["PooledKLUCB"][:, -1] / (1800 * rates.max(1).sum()))
-    assert np.median(losses) < 0.04  # with trials in the sale, it is four times that
+    assert np.median(losses) < 0.04

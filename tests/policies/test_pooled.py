@@ -48,6 +48,7 @@ def play(policy, steps, seed=1):
 def test_the_index_is_the_documented_one():
     rng, policy = np.random.default_rng(0), PooledKLUCB(30)
     means, counts = rng.beta(2, 30, 30), rng.integers(0, 1000, 30) * (np.arange(30) > 0)
+    means[1], counts[1] = 0.4, 1000  # a hit, which calls for the guard
     policy.update_many(np.arange(30), means, counts)
 
     prior, totals = prior_of(policy), counts * means

@@ -59,11 +59,11 @@ cdef inline double guard_share(const PriorState* prior, double n_arms) noexcept 
     """The share of the pulls that the guard may take.
 
     A prior that is right makes the top of K arms about 1/K likely. The less likely it makes it, the
-    more the prior is in doubt. The share rises steeply, so that ordinary catalogues pay little.
+    more the prior is in doubt. Evidence as weak as 1.5 holds back no rule for long.
     """
     cdef double evidence = prior.weight * prior.top * deficit(1, prior.mean, prior.top)
     cdef double doubt = evidence / log(n_arms + 2)
-    return clamp(0.3 * doubt * doubt * doubt, 0.005, 0.12)
+    return clamp(0.3 * doubt * doubt * doubt, 0.005, 0.12) if evidence > 1.5 else 0
 
 
 cdef inline double even_patience(const PriorState* prior, double t, double n_arms) noexcept nogil:
