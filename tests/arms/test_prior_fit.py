@@ -85,14 +85,17 @@ def test_the_fit_is_close_to_scipys_maximum_likelihood(shape, mean):
 
 
 def test_adaptive_play_does_not_bias_the_fitted_mean():
-    rng = np.random.default_rng(0)
-    rates, policy = rng.gamma(2, 0.025, 500), KLUCB(500, prior="fit", exploration="plus", rng=0)
-    for chance in rng.random(60_000):
-        arm = policy.select()
-        policy.update(arm, chance < rates[arm])
-    counts, totals = policy.counts, policy.counts * policy.means
-    assert totals.sum() / counts.sum() > 1.5 * rates.mean()
-    assert fitted(Bernoulli(), counts, totals)[0] == pytest.approx(rates.mean(), rel=0.06)
+    ratios = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        rates, policy = rng.gamma(2, 0.025, 500), KLUCB(500, prior="fit", exploration="plus", rng=0)
+        for chance in rng.random(60_000):
+            arm = policy.select()
+            policy.update(arm, chance < rates[arm])
+        counts, totals = policy.counts, policy.counts * policy.means
+        assert totals.sum() / counts.sum() > 1.5 * rates.mean()
+        ratios.append(fitted(Bernoulli(), counts, totals)[0] / rates.mean())
+    assert np.mean(ratios) == pytest.approx(1, abs=0.06)
 
 
 def test_binomial_pulls_are_so_many_trials():

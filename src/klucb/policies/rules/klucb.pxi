@@ -48,8 +48,8 @@ cdef class NamedUpperBound(UpperBound):
 
 
 cdef class KLUCB(Policy):
-    """KLUCB(n_arms=0, family=Bernoulli(), *, exploration="log", loglog=0.0, horizon=None,
-    prior=None, forget=None, rng=None)
+    """KLUCB(n_arms=0, family=Bernoulli(), *, exploration="log", loglog=0.0, horizon=None, \
+prior=None, forget=None, rng=None)
 
     Pull the arm with the largest upper confidence bound, upper(arm, delta / N).
 
