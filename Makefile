@@ -5,7 +5,7 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 NATIVE := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi' -o -name '*.h')
 
-.PHONY: demo test lint bench figures clean
+.PHONY: demo test lint docs bench figures clean
 
 demo: .venv/klucb.done
 	@$(BIN)/python -c 'import klucb; print("Vector instructions:", klucb.SIMD)'
@@ -15,13 +15,17 @@ demo: .venv/klucb.done
 test: .venv/klucb.done .venv/group-test.done
 	$(BIN)/pytest -q
 
-lint: .venv/klucb.done .venv/group-lint.done
+lint: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint $(filter-out %.h,$(NATIVE))
 	$(BIN)/mypy
 	$(BIN)/stubtest klucb --mypy-config-file pyproject.toml --allowlist .ci/stubtest-allowlist \
 		--ignore-unused-allowlist
+
+# A broken link is an error.
+docs: .venv/klucb.done .venv/group-lint.done
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/site
 
 bench: .venv/klucb.done .venv/group-bench.done
 	$(BIN)/pip install --quiet --no-deps best-arm==0.1.1  # it pins a SciPy that it does not need

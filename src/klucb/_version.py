@@ -1,6 +1,6 @@
 """The version of the library, and the check on versions of stored data."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def check_format(found: object, newest: int) -> None:
