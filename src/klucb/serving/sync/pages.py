@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from klucb.serving.worker.native import checksum
 
 CHECKSUM, HEAD = struct.Struct("<Q"), struct.Struct("<BQI?QdddIQII")
 LAST_BLOCK = b"\x03\x00"  # of a DEFLATE stream, with nothing in it
+INFLATED_AT_ONCE = 1 << 20  # bytes
 
 
 class Kind(IntEnum):
@@ -60,11 +61,15 @@ def unpack(data: bytes) -> tuple[Page, memoryview]:
     return Page._make(fields), rest[HEAD.size + 8 * count :]
 
 
-def inflate(pages: Sequence[tuple[Page, memoryview]]) -> list[bytes]:
-    """The bodies, as one stream: each call of zlib gives up the GIL, which is slow to get back."""
-    size = sum(page.size for page, _ in pages)
-    data = zlib.decompress(b"".join([*(body for _, body in pages), LAST_BLOCK]), -15, size + 1)
-    bodies, start = [], 0
-    for page, _ in pages:
-        bodies.append(data[start : (start := start + page.size)])
-    return bodies
+def inflate(pages: Sequence[tuple[Page, memoryview]]) -> Iterator[bytes]:
+    """The bodies, many as one stream, since each call of zlib gives up the GIL."""
+    run, size = list[tuple[Page, memoryview]](), 0
+    for count, packed in enumerate(pages, 1):
+        run.append(packed)
+        size += packed[0].size
+        if size >= INFLATED_AT_ONCE or count == len(pages):
+            stream = b"".join([*(body for _, body in run), LAST_BLOCK])
+            data, start = zlib.decompress(stream, -15, size + 1), 0
+            for page, _ in run:
+                yield data[start : (start := start + page.size)]
+            run, size = [], 0

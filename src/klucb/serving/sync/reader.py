@@ -83,9 +83,8 @@ class Reader:
                 positions.append(last)
                 wanted.append((page, packed))
             last = position
-        bodies = pages.inflate(wanted) if wanted else []
         self.is_sound = False
-        for before, (page, _), body in zip(positions, wanted, bodies, strict=True):
+        for before, (page, _), body in zip(positions, wanted, pages.inflate(wanted), strict=True):
             self.volume += page.size + OVERHEAD
             if page.kind >= Kind.STATE:
                 self._take_snapshot(page, body)
