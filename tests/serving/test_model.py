@@ -1,5 +1,6 @@
 """Many workers on a faulty store, against a model of a few lines."""
 
+import itertools
 import random
 from collections import Counter, defaultdict
 
@@ -53,7 +54,10 @@ def test_workers_agree_with_the_model(tmp_path, monkeypatch, seed, faults):
     monkeypatch.setattr(session, "LEASE", 0)
     monkeypatch.setattr(reader, "MOST_RETIRED", 3)
     rng, model, path, tokens = random.Random(seed), Model(), tmp_path / "db", []
-    workers = [Recommender(store=path, sync_interval=None, journal=False) for _ in range(3)]
+    clock = itertools.count(1e9, 1e-3).__next__  # so that all agree on the order of their calls
+    workers = [
+        Recommender(store=path, sync_interval=None, journal=False, clock=clock) for _ in range(3)
+    ]
     knowledge, backups = [model.newcomer() for _ in workers], [None]
 
     def synced(number):
