@@ -13,7 +13,7 @@ demo: .venv/klucb.done
 		--policy klucb klucb+ imed thompson --horizon 20000 --runs 1000 --seed 0 --plot regret.png
 
 test: .venv/klucb.done .venv/group-test.done
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: docs
 	$(BIN)/ruff check .

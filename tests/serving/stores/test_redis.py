@@ -303,8 +303,8 @@ def test_forking_while_a_client_is_in_use(redis_server):
     with Recommender(["x"], store=redis_server.client, sync_interval=1e-4) as recommender:
         for _ in range(20):
             recommender.recommend()
-            if os.fork() == 0:
+            if (child := os.fork()) == 0:
                 recommender.recommend()
                 os._exit(0)
-            os.wait()
+            os.waitpid(child, 0)  # a bare wait could reap an earlier test's server
     assert stored(redis_server.url) == {"x": (40, 0)}

@@ -190,7 +190,9 @@ class Link:
     ) -> Errors:
         errors = self._sync(sessions, until, thorough, is_last, lazy=True)
         for session in sessions:
-            if (session.abandoned or session.worker.closed) and not session.sender.unsent:
+            # A closed name stays until its last flush, which also looks at every journal.
+            session.abandoned |= is_last and session.worker.closed
+            if session.abandoned and not session.sender.unsent:
                 self.leave(session)
         return errors
 
