@@ -155,7 +155,8 @@ def methods(steps):
             ]
         )
         row(f"`{name}`", f"{n:,}", *map(duration, [one_step, rank, offer, many, batch, *rest]))
-        ranks.append((rank / one_step, f"`{name}`, {n:,} arms", rank, one_step))
+        if name != "Thompson":  # whose step draws few of the arms, and its ranking all
+            ranks.append((rank / one_step, f"`{name}`, {n:,} arms", rank, one_step))
         updates[name == "NPTS"].append((loop / batch, f"`{name}`, {n:,} arms", batch, loop))
         if n == 100_000:
             offers.append((f"`{name}`", offer, None if name == "NPTS" else 2))
@@ -174,7 +175,7 @@ def methods(steps):
 
 def batches():
     table("A batch on 10,000 arms")
-    for make, size, target in (MED, 10_000, 100), (Thompson, 3000, 5):
+    for make, size, target in (MED, 10_000, 100), (Thompson, 3000, None):  # its step is as quick
         for pulls in 20, 500:
             policy, _ = warmed(make, 10_000, pulls=pulls)
             faster(

@@ -113,7 +113,8 @@ cdef inline char* put(char* out, const void* field, size_t size) noexcept:
 
 cdef inline char* put_key(char* out, Key key) noexcept:
     cdef uint16_t head = key.size | IS_INTEGER * key.integer
-    return put(put(out, &head, 2), key.data, key.size)
+    out = put(out, &head, 2)
+    return put(out, key.data, key.size) if key.size else out
 
 
 cdef inline char* write(char* out, const Record* record) noexcept:
