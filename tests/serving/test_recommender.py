@@ -35,7 +35,7 @@ POLICIES = [kind(rng=0) for kind in (KLUCB, IMED, MED, Thompson, NPTS)] + [
 ]
 
 
-@pytest.mark.parametrize("policy", POLICIES, ids=repr)
+@pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize("half_life", [None, 1e6])
 def test_it_learns_the_best_item(policy, half_life):
     rates, rng = {"a": 0.1, 1: 0.5, "1": 0.2}, np.random.default_rng(0)
