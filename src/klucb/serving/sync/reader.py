@@ -20,7 +20,7 @@ GRACE = 30_000_000  # microseconds for which a retired batch is remembered
 PATIENCE = 600_000_000  # and for which part of a batch waits for the rest
 OVERHEAD = 128  # bytes that a page takes in a store, beside its body
 # A snapshot's page holds many bodies, as compressing it gives up the GIL several times.
-SNAPSHOT_PAGE, PART = 1 << 20, struct.Struct("<dI")  # bytes; before each body, its time and size
+SNAPSHOT_PAGE, PART = 1 << 22, struct.Struct("<dI")  # bytes; before each body, its time and size
 
 Read = tuple[Page, bytes]
 
