@@ -53,6 +53,16 @@ def reward(token):
 """
 
 
+def stop(server):
+    server.terminate()
+    try:
+        server.wait(10)
+    except subprocess.TimeoutExpired:
+        # uWSGI passes no signal to a worker that it is just then starting, and waits for it.
+        os.killpg(server.pid, signal.SIGTERM)
+        server.wait(60)
+
+
 @contextmanager
 def running(command, folder, store, every=0.05, **environment):
     """Run a server on a socket of loopback. Gives a function that calls it."""
@@ -75,8 +85,7 @@ def running(command, folder, store, every=0.05, **environment):
         with subprocess.Popen(words, cwd=folder, **options) as process:
             try:
                 yield call, process
-                process.terminate()
-                process.wait(60)
+                stop(process)
             finally:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
