@@ -8,21 +8,24 @@ import os
 import struct
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from servers import SQLiteServer
 from traffic import show, stored, table
 
-from klucb import NPTS, Bounded, Recommender, Store
+from klucb import NPTS, Bounded, Experiment, Recommender, Store
 
+DATA = Path(__file__).parents[1] / "data"
 SHOP = {"a": (12, 4), 7: (20, 1), "é": (0, 0)}
 
 
 def example(server, layout):
     if server.kind == "postgres":
         pytest.skip("it came with layout 3")
-    data = json.loads((Path(__file__).parents[1] / "data" / f"stores-{layout}.json").read_text())
+    data = json.loads((DATA / f"stores-{layout}.json").read_text())
     return data["redis" if hasattr(server, "client") else "sqlite"]
 
 
@@ -52,6 +55,34 @@ def test_a_store_opens_whole(worker, server, old):
     twin.learn(["a"] * 4, [0, 1.5, 4, 5])
     for column in "impressions", "rewards", "lower", "upper":
         assert stars.stats()[column] == pytest.approx(twin.stats()[column], rel=0.05)
+
+
+def test_an_experiment_opens_whole_with_its_journal(tmp_path):
+    """It has a snapshot, a log after that, and a dead worker's last two visitors."""
+    data = json.loads((DATA / "experiment-3.json").read_text())
+    server = SQLiteServer(tmp_path / "sqlite")
+    server.run(data["script"])
+    user = "" if sys.platform == "win32" else f"-{os.geteuid()}"
+    journal = Path(f"{server.url}.journals{user}", data["journal"][0])
+    journal.parent.mkdir(0o700)
+    journal.touch(0o600)
+    journal.write_bytes(zlib.decompress(base64.b64decode(data["journal"][1])))
+
+    def has(columns, expected):
+        return all(columns[name] == pytest.approx(column) for name, column in expected.items())
+
+    assert has(Store(server.url).stats("checkout").to_dict(), data["synced"])
+    options = {"high": 50, "metrics": {"returns": 1}, "name": "checkout", "store": server.url}
+    with Experiment({"old": 2, "new": 1, 3: 1}, clock=lambda: data["now"], **options) as test:
+        assert has(test.stats().to_dict(), data["stats"])
+        for metric, expected in data["reports"].items():
+            assert has(test.report(metric=metric or None).to_dict()["table"], expected)
+        assert [test.assign(user).item for user in range(140, 180)] == data["variants"]
+        assert not any(map(test.reward, data["spent"]))
+        assert not (test.reward_user("early", key="order 1") or test.reward_user("é", key=2))
+        assert [test.reward(token) for token in data["fresh"] * 2] == [True] * 3 + [False] * 3
+    rewards = Store(server.url).stats("checkout")["rewards"].sum()
+    assert rewards == pytest.approx(sum(data["stats"]["rewards"]) + 3)
 
 
 def test_reading_and_refusing_change_nothing(worker, server, old, tmp_path):
