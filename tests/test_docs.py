@@ -22,6 +22,18 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
 
 
+@pytest.fixture
+def names():
+    """A page's variables. What it leaves open is closed, so that no thread syncs in later tests."""
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    names = {"__name__": "__main__"}
+    yield names
+    pyplot.close("all")
+    for thing in names.values():
+        if isinstance(thing, klucb.Recommender | klucb.Experiment):
+            thing.close()
+
+
 def run_doctest(text, names):
     test = doctest.DocTestParser().get_doctest(text, names, "example", None, 0)
     assert doctest.DocTestRunner().run(test, clear_globs=False).failed == 0
@@ -39,11 +51,11 @@ def test_docstrings():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_manual(page):
-    pytest.importorskip("matplotlib"), pytest.importorskip("pandas")
+def test_manual(page, names):
+    pytest.importorskip("pandas")
     if page.name == "compiled.md":
         pytest.importorskip("numba")
-    text, names = page.read_text("utf-8"), {"__name__": "__main__"}
+    text = page.read_text("utf-8")
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         if language == "python":
             exec(code, names)
