@@ -17,7 +17,7 @@ from klucb.kernels import dispatch
 SOURCE = Path(__file__).parents[1] / "src" / "klucb"
 
 LAYERS = [
-    "_version _memory formulas",
+    "_version _memory _hash_table formulas",
     "kernels _input _core families empirical inference kullback cython_api _numba",
     "arms",
     "policies",

@@ -4,8 +4,8 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from klucb.formulas.variates cimport Stream, next_bits
-from klucb.inference cimport keyed
-from klucb.inference.keyed cimport Keyed
+from klucb cimport _hash_table as hash_table
+from klucb._hash_table cimport HashTable
 
 
 def number_objects(list values not None, Py_ssize_t most):
@@ -27,14 +27,14 @@ def number_bytes(const unsigned char[:, ::1] rows not None, Py_ssize_t most):
     numbers = np.full(len(rows), most, np.intp)
     cdef Py_ssize_t[::1] out = numbers
     cdef Py_ssize_t row
-    cdef Keyed known = keyed.empty(sizeof(uint64_t))
+    cdef HashTable known = hash_table.empty(sizeof(uint64_t))
     try:
         for row in range(len(rows)):
-            out[row] = keyed.find_or_add(&known, digest(&rows[row, 0], rows.shape[1]))
+            out[row] = hash_table.find_or_add(&known, digest(&rows[row, 0], rows.shape[1]))
             if out[row] == most:
                 break
     finally:
-        keyed.clear(&known)
+        hash_table.clear(&known)
     return numbers
 
 

@@ -1,14 +1,14 @@
 cimport cython
 from libc.stdint cimport uint32_t
 
-from klucb.inference.keyed cimport Keyed
+from klucb._hash_table cimport HashTable
 
 
 @cython.final
 cdef class Tally:
     cdef readonly Py_ssize_t n_variants
     cdef readonly dict splits
-    cdef Keyed bins
+    cdef HashTable bins
     cdef Py_ssize_t[::1] latest  # each variant's last bin, or -1
 
     cpdef int add_visitors(self, uint32_t split, Py_ssize_t variant, double count) except -1

@@ -3,7 +3,7 @@
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
 from klucb.formulas.elementary cimport at_least, at_most, clamp, from_bits, to_bits
-from klucb.inference cimport keyed
+from klucb cimport _hash_table as hash_table
 
 from collections import namedtuple
 
@@ -61,10 +61,10 @@ cdef class Tally:
 
     def __cinit__(self, Py_ssize_t n_variants, dict splits not None):
         self.n_variants, self.splits = n_variants, splits
-        self.bins, self.latest = keyed.empty(sizeof(Bin)), np.full(n_variants, -1, np.intp)
+        self.bins, self.latest = hash_table.empty(sizeof(Bin)), np.full(n_variants, -1, np.intp)
 
     def __dealloc__(self):
-        keyed.clear(&self.bins)
+        hash_table.clear(&self.bins)
 
     cpdef int add_visitors(self, uint32_t split, Py_ssize_t variant, double count) except -1:
         bin_for(self, split, variant, VISITORS).count += count
@@ -131,7 +131,7 @@ cdef class Tally:
 
 
 cdef inline Bin* bin_at(Tally tally, Py_ssize_t number) noexcept:
-    return <Bin*>keyed.record(&tally.bins, number)
+    return <Bin*>hash_table.record(&tally.bins, number)
 
 
 cdef inline Py_ssize_t checked_variant(Tally tally, Py_ssize_t variant) except -1:
@@ -144,7 +144,7 @@ cdef inline Bin* bin_for(
     Tally tally, uint32_t split, Py_ssize_t variant, uint16_t range
 ) except NULL:
     cdef uint64_t key = <uint64_t>split << 32 | checked_variant(tally, variant) << 16 | range
-    cdef Py_ssize_t before = tally.bins.size, number = keyed.find_or_add(&tally.bins, key)
+    cdef Py_ssize_t before = tally.bins.size, number = hash_table.find_or_add(&tally.bins, key)
     cdef Bin* found = bin_at(tally, number)
     if number == before:
         found.split, found.variant, found.range = split, variant, range

@@ -3,8 +3,8 @@
 # A visitor's outcome enters a window's tally when that window ends. A fact that comes later takes
 # the visitor out of the tallies again, until the next `settle`. So the work follows the new facts.
 
-from klucb.inference cimport keyed
-from klucb.inference.keyed cimport Keyed
+from klucb cimport _hash_table as hash_table
+from klucb._hash_table cimport HashTable
 from klucb.inference.native cimport Tally
 
 cpdef enum:
@@ -21,7 +21,7 @@ cdef enum:
 cdef class Visitors:
     """`tallies[window][metric]` has the finished visitors, and `arrivals` all. Nothing locks."""
 
-    cdef Keyed rows, credits
+    cdef HashTable rows, credits
     cdef Agenda agenda
     cdef readonly History history
     cdef Visit* queue  # visits that have yet to enter the rows, from `head` to `tail`
@@ -38,7 +38,7 @@ cdef class Visitors:
     def __cinit__(self, n_variants, int n_metrics, windows, dict splits):
         if not (0 < len(windows) <= MOST_WINDOWS and 0 < n_metrics <= 1 + MOST_METRICS):
             raise ValueError("too many windows or metrics")
-        self.rows, self.credits = keyed.empty(sizeof(Visitor)), keyed.empty(sizeof(Credit))
+        self.rows, self.credits = hash_table.empty(sizeof(Visitor)), hash_table.empty(sizeof(Credit))
         self.n_windows, self.n_metrics, self.limit = len(windows), n_metrics, MOST_RECORDS
         for number, window in enumerate(windows):
             self.windows[number] = window
@@ -46,8 +46,8 @@ cdef class Visitors:
         self.arrivals = Tally(n_variants, splits)
 
     def __dealloc__(self):
-        keyed.clear(&self.rows)
-        keyed.clear(&self.credits)
+        hash_table.clear(&self.rows)
+        hash_table.clear(&self.credits)
         release(self.agenda.heap)
         release(self.queue)
 
@@ -90,7 +90,7 @@ cdef class Visitors:
 
     cdef int empty_queue(self, Py_ssize_t most) except -1:
         for _ in range(min(self.tail - self.head, most)):
-            keyed.prefetch(&self.rows, self.queue[min(self.head + 8, self.tail - 1)].identity)
+            hash_table.prefetch(&self.rows, self.queue[min(self.head + 8, self.tail - 1)].identity)
             self.add_visit(self.queue + self.head)
             self.head += 1
         if self.head == self.tail:
@@ -109,7 +109,7 @@ cdef class Visitors:
 
     cdef int add_reward(self, const Reward* reward) except -1:
         cdef Py_ssize_t number = row_for(self, reward.identity)
-        cdef Py_ssize_t at = keyed.find(&self.credits, reward.key)
+        cdef Py_ssize_t at = hash_table.find(&self.credits, reward.key)
         cdef Credit* credit
         if number < 0 or (at < 0 and not has_room(self, &self.credits)):
             return 0
@@ -118,7 +118,7 @@ cdef class Visitors:
             return 0
         reopen(self, number, reward.time)
         if at < 0:
-            at = keyed.find_or_add(&self.credits, reward.key)
+            at = hash_table.find_or_add(&self.credits, reward.key)
             credit_at(self, at + 1).earlier, visitor.latest = visitor.latest, at + 1
         credit = credit_at(self, at + 1)
         credit.time, credit.value, credit.metric = reward.time, reward.value, reward.metric
@@ -126,7 +126,7 @@ cdef class Visitors:
 
     cdef double first_time(self, uint64_t identity) noexcept:
         """Infinite if no assignment is known."""
-        cdef Py_ssize_t number = keyed.find(&self.rows, identity)
+        cdef Py_ssize_t number = hash_table.find(&self.rows, identity)
         return INFINITY if number < 0 else visitor_at(self, number).time
 
     cpdef bint settle(self, double time, Py_ssize_t most) except -1:
@@ -200,14 +200,14 @@ cdef class Visitors:
 
 
 cdef inline Visitor* visitor_at(Visitors self, Py_ssize_t number) noexcept:
-    return <Visitor*>keyed.record(&self.rows, number)
+    return <Visitor*>hash_table.record(&self.rows, number)
 
 
 cdef inline Credit* credit_at(Visitors self, uint32_t number) noexcept:
-    return <Credit*>keyed.record(&self.credits, number - 1) if number else NULL
+    return <Credit*>hash_table.record(&self.credits, number - 1) if number else NULL
 
 
-cdef inline bint has_room(Visitors self, const Keyed* table) noexcept:
+cdef inline bint has_room(Visitors self, const HashTable* table) noexcept:
     self.is_full |= table.size >= self.limit
     return table.size < self.limit
 
@@ -215,8 +215,8 @@ cdef inline bint has_room(Visitors self, const Keyed* table) noexcept:
 cdef inline Py_ssize_t row_for(Visitors self, uint64_t identity) except -2:
     """The visitor's number, or -1 if a new one finds the table full."""
     if not has_room(self, &self.rows):
-        return keyed.find(&self.rows, identity)
-    cdef Py_ssize_t before = self.rows.size, number = keyed.find_or_add(&self.rows, identity)
+        return hash_table.find(&self.rows, identity)
+    cdef Py_ssize_t before = self.rows.size, number = hash_table.find_or_add(&self.rows, identity)
     if number == before:
         visitor_at(self, number).time = INFINITY
     return number

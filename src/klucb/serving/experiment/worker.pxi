@@ -243,7 +243,7 @@ cdef class Assigner(Worker):
         # With a store, another worker's word of the assignment may have yet to come.
         if first_time == INFINITY and visit == NULL and self.outbox is None:
             return GONE
-        if keyed.find(&self.visitors.credits, reward.key) >= 0:
+        if hash_table.find(&self.visitors.credits, reward.key) >= 0:
             return REPEATED
         if first_time + self.window < reward.time:
             return EXPIRED

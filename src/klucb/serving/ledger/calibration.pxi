@@ -22,16 +22,14 @@ cdef class Calibration:
     cdef Traffic* unsent(self) except NULL:
         """The sums of this worker's latest event, which grow in place."""
         cdef Record record
-        cdef char* end
         if self.outbox is None:
             return &self.spare
         if self.event == NULL or self.turn != self.outbox.turn:
             record = records.blank()
             memset(&self.spare, 0, sizeof(Traffic))
             record.traffic = &self.spare
-            end = records.write(self.outbox.reserve(records.most_bytes(&record)), &record)
-            self.outbox.commit(end)
-            self.event, self.turn = <Traffic*>(end - sizeof(Traffic)), self.outbox.turn
+            self.event = <Traffic*>(post(self.outbox, &record) - sizeof(Traffic))
+            self.turn = self.outbox.turn
         return self.event
 
     cdef int count_impression(self, double time, double weight, int slot, double mean) except -1:

@@ -29,6 +29,13 @@ cdef class Listener:
         return 0
 
 
+cdef char* post(Outbox outbox, const Record* record) except NULL:
+    """Put a record in the outbox, and give its end there."""
+    cdef char* end = records.write(outbox.reserve(records.most_bytes(record)), record)
+    outbox.commit(end)
+    return end
+
+
 cdef inline int add_at(Ledger self, int index, Amount amount, int parts, double time) except -1:
     """Add an amount to a cell. Impressions of a time add to its ages, when first heard of."""
     if time and amount.count and not parts & SETTLED:
@@ -60,24 +67,23 @@ cdef class Ledger:
         self.rate, self.high, self.origin = 1 / half_life if half_life else 0, high, clock.now()
         if outbox is not None:
             outbox.stamp(self.origin)
-        self.clashes, self.items = {}, []
+        self.arms, self.clashes, self.items = hash_table.empty(sizeof(Entry)), {}, []
         PyObject_GC_UnTrack(<void*>self.items)  # it has no cycles, and is slow to look through
         self.segments, self.segment_names, self.free_segments = {}, [None], []
-        self.arm_pool = self.cell_pool = self.local_pool = self.age_pool = Pool(0, 0, NONE)
+        self.cell_pool = self.local_pool = self.age_pool = Pool(0, 0, NONE)
 
     def __dealloc__(self):
         cdef Py_ssize_t segment
         for segment in range(1, self.n_segments + 1):
-            free(self.pairs[segment].keys)
-        release(self.pairs)
-        free(self.arms.keys)
-        release(self.entries)
+            hash_table.clear(&self.groups[segment])
+        release(self.groups)
+        hash_table.clear(&self.arms)
         release(self.cells)
         release(self.locals)
         release(self.ages)
 
     def __len__(self):
-        return self.arm_pool.used
+        return self.arms.used
 
     cdef double growth(self, double time) noexcept:
         """The factor for adding an amount of this time. Now and then it moves the origin."""
@@ -104,18 +110,18 @@ cdef class Ledger:
 
     cdef Py_ssize_t enrol(self, object item) except -1:
         """Give a new item an arm."""
-        if self.arm_pool.used == MOST_ITEMS:
+        if self.arms.used == MOST_ITEMS:
             raise ValueError(f"a name holds at most {<int>MOST_ITEMS:,} items")
-        reserve(&self.entries, self.arm_pool.size + 1)
-        cdef Py_ssize_t at, arm = allot(&self.arm_pool, self.entries, sizeof(Entry))
+        cdef bint clashes = hash_table.find(&self.arms, hash_of(item)) >= 0
+        cdef Py_ssize_t arm = hash_table.find_or_add(
+            &self.arms, <size_t><void*>item if clashes else hash_of(item)
+        )
+        self.entries = <Entry*>self.arms.records
         if arm == len(self.items):
             self.items.append(item)
         self.items[arm] = item
-        if slots.find(&self.arms, hash_of(item)) >= 0:
+        if clashes:
             self.clashes[item] = arm
-        else:
-            at = slots.insert(&self.arms, hash_of(item))
-            self.arms.values[at] = <int>arm
         self.entries[arm].cell = new_cell(self, arm, 0, 0, NONE)
         self.listener.restated(arm)
         return arm
@@ -141,8 +147,9 @@ cdef class Ledger:
             number = self.segments[name] = self.free_segments.pop()
             self.segment_names[number] = name
             return number
-        extend(&self.pairs, self.n_segments + 2)
+        reserve(&self.groups, self.n_segments + 2)
         self.n_segments += 1
+        self.groups[self.n_segments] = hash_table.empty(sizeof(Group))
         self.segment_names.append(name)
         self.segments[name] = self.n_segments
         return self.n_segments
@@ -156,8 +163,8 @@ cdef class Ledger:
             while next_in_group(self, last) != NONE:
                 last = self.cells[last].next
             index = new_cell(self, arm, segment, 0, last)
-            at = slots.insert(&self.pairs[segment], arm + 1)
-            self.pairs[segment].values[at] = index
+            at = hash_table.find_or_add(&self.groups[segment], arm)
+            (<Group*>self.groups[segment].records)[at].first = index
         while self.cells[index].number != number:
             last, index = index, next_in_group(self, index)
             if index == NONE or self.cells[index].number < number:
@@ -248,7 +255,7 @@ cdef class Ledger:
         elif parts == UNSENT:
             owners = self.describe(arm, 0, &record)  # no-cython-lint
             record.status = status
-            self.post(&record)
+            post(self.outbox, &record)
             self.add(entry.cell, NOTHING, PENDING)
         cdef int place = self.cells[entry.cell].local
         cdef Local* local = NULL if place == NONE else &self.locals[place]
@@ -290,10 +297,9 @@ cdef class Ledger:
             following = self.cells[index].next
             free_cell(self, index)
             index = following
-        if self.clashes.pop(self.items[arm], None) is None:
-            slots.remove(&self.arms, hash_of(self.items[arm]))
+        self.clashes.pop(self.items[arm], None)
         self.items[arm], self.entries[arm].cell = None, NONE
-        give_up(&self.arm_pool, &self.entries[arm], <int>arm)
+        hash_table.remove(&self.arms, arm)
         return 0
 
     cdef int drop_local(self) except -1:
@@ -319,9 +325,3 @@ cdef class Ledger:
         record.reborn = entry.reborn
         owner = encode(self.items[arm], &record.item)
         return (owner, encode(self.segment_names[segment], &record.segment)) if segment else owner
-
-    cdef char* post(self, const Record* record) except NULL:
-        """Put a record in the outbox, and give its end there."""
-        cdef char* end = records.write(self.outbox.reserve(records.most_bytes(record)), record)
-        self.outbox.commit(end)
-        return end

@@ -85,7 +85,7 @@ cdef int spend(LedgerWorker self, Py_ssize_t arm, Record* claim, bint counts) ex
         if counts and self.outbox.size > MOST_WAITING:
             parts = UNSENT
         else:
-            self.ledger.post(claim)
+            post(self.outbox, claim)
         self.outbox.changes += 1
         self.accepted.add(claim.time, key_of(claim))
     return credit_claim(self.ledger, arm, claim, counts, parts)

@@ -14,10 +14,10 @@ from cpython.object cimport Py_EQ, PyObject_RichCompareBool
 from libc.math cimport exp2
 from libc.stdint cimport uint8_t, uint64_t
 
-from klucb.serving.ledger cimport slots
+from klucb cimport _hash_table as hash_table
+from klucb._hash_table cimport HashTable
 from klucb.serving.ledger.ages cimport STAGES, Ages
 from klucb.serving.ledger.records cimport DELETED, REMOVED, Amount, Record
-from klucb.serving.ledger.slots cimport Slots
 from klucb.serving.ledger.traffic cimport POSITIONS, Traffic
 from klucb.serving.tokens cimport Impression
 from klucb.serving.worker.native cimport Clock, Lock, Outbox, Worker, time_on
@@ -65,6 +65,7 @@ cdef enum Standing:
 
 
 cdef struct Entry:
+    uint64_t key  # the item's `hash_of`; or, if that was taken, its address, which is even
     # A change is void if it was made in another life of the item, or in an earlier epoch.
     double life  # no earlier than its last deletion, and earlier than its next
     double epoch  # the time of its last reset
@@ -74,6 +75,11 @@ cdef struct Entry:
     uint8_t stored_status
     uint8_t standing
     uint8_t reborn  # `life` is the time of a deletion of this very item
+
+
+cdef packed struct Group:  # an item's cells in one segment
+    uint64_t arm
+    int first
 
 
 # An array that reuses the places that are given back.
@@ -101,20 +107,20 @@ cdef class Ledger:
     cdef readonly double rate  # half-lives a second
     cdef double origin
 
-    cdef Slots arms  # by `hash_of`. A dict would hold up requests for longer each time it grew
+    cdef HashTable arms  # of entries. A dict would hold up requests for longer each time it grew
+    cdef Entry* entries  # its records, by arm
     cdef dict clashes  # the arms of items whose hash was taken
     cdef list items  # by arm
-    cdef Entry* entries  # by arm
     cdef Cell* cells
     cdef Local* locals
     cdef Ages* ages
-    cdef Pool arm_pool, cell_pool, local_pool, age_pool
+    cdef Pool cell_pool, local_pool, age_pool
     cdef dict segments  # their numbers, from 1
     cdef list segment_names  # by number; None for a free one
     cdef list free_segments
     cdef int n_segments  # the highest number
     cdef int swept  # the segment that was last checked for being empty
-    cdef Slots* pairs  # by segment: each group's first cell, under the key arm + 1
+    cdef HashTable* groups  # by segment
     cdef Py_ssize_t size  # about that of a snapshot, in bytes
 
     cdef double growth(self, double time) noexcept
@@ -138,7 +144,6 @@ cdef class Ledger:
     cdef int delete(self, Py_ssize_t arm) except -1
     cdef int drop_local(self) except -1
     cdef object describe(self, Py_ssize_t arm, int segment, Record* record)
-    cdef char* post(self, const Record* record) except NULL
 
 
 # When an impression counts.
@@ -150,7 +155,7 @@ cdef enum Counting:
 
 cdef struct Span:
     uint64_t start  # a place in the order of the tokens. It ends where the next starts
-    Slots tokens
+    HashTable tokens
 
 
 cdef struct Expiry:
@@ -258,9 +263,9 @@ cdef inline uint64_t hash_of(object item) except 0:
 
 cdef inline Py_ssize_t arm_of(Ledger self, object item) except -2:
     """The arm of a plain `str` or `int`, or NONE."""
-    cdef Py_ssize_t at = slots.find(&self.arms, hash_of(item))
-    if at >= 0 and PyObject_RichCompareBool(self.items[self.arms.values[at]], item, Py_EQ):
-        return self.arms.values[at]
+    cdef Py_ssize_t arm = hash_table.find(&self.arms, hash_of(item))
+    if arm >= 0 and PyObject_RichCompareBool(self.items[arm], item, Py_EQ):
+        return arm
     return self.clashes.get(item, <int>NONE) if self.clashes else NONE
 
 
@@ -275,17 +280,11 @@ cdef inline int first_cell(Ledger self, Py_ssize_t arm, int segment) noexcept no
         return self.entries[arm].cell
     if segment > self.n_segments:
         return NONE
-    cdef Py_ssize_t at = slots.find(&self.pairs[segment], arm + 1)
-    return NONE if at < 0 else self.pairs[segment].values[at]
+    cdef Py_ssize_t at = hash_table.find(&self.groups[segment], arm)
+    return NONE if at < 0 else (<const Group*>self.groups[segment].records)[at].first
 
 
 cdef inline int next_in_group(Ledger self, int index) noexcept nogil:
     """The cell after this one, or NONE."""
     index = self.cells[index].next
     return index if index != NONE and self.cells[index].number else NONE
-
-
-cdef inline Amount stored(Ledger self, int index) noexcept nogil:
-    """What the store holds in a cell, without this worker's latest changes."""
-    cdef int local = self.cells[index].local
-    return self.cells[index].known if local == NONE else self.locals[local].stored

@@ -82,6 +82,17 @@ class LedgerWorker(Worker):
     ) -> None: ...
     def check_room(self, segments: Iterable[Segment]) -> None: ...
 
+def horizons_body(
+    longest: float = 0,
+    declared: float = 0,
+    swept: float = 0,
+    spent: float = 0,
+    deletions: float = 0,
+    flexible: float = 0,
+    cutoff: float = 0,
+    remembered: float = 0,
+) -> bytes: ...
+def spent_body(tokens: Iterable[tuple[float, int]]) -> bytes: ...
 def standings(
     ledger: Ledger, segment: Segment
 ) -> Iterator[tuple[list[Item], NDArray[np.void]]]: ...

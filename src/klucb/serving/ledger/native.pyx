@@ -1,10 +1,9 @@
 """A recommender's data as its workers share it: the events that change it, and their effect."""
 
 cimport cython
-from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from klucb._memory cimport extend, release, reserve
+from klucb._memory cimport release, reserve
 from klucb.serving.items cimport MOST_ITEMS, Key, decode, encode
 from klucb.serving.ledger cimport records
 from klucb.serving.ledger.ages cimport add_age

@@ -1,5 +1,7 @@
 # Writes what a ledger has from the store as the bodies of a snapshot, and loads those again.
 
+from cpython.bytearray cimport PyByteArray_Resize
+
 from klucb.serving.ledger.ages cimport merge_ages
 
 import struct
@@ -14,39 +16,50 @@ cdef enum:
 cdef object EIGHT_NUMBERS = struct.Struct("<8d")  # layout 2 has the first five
 
 
-@cython.final
-@cython.internal
-cdef class Body:
-    """Records on their way into a page."""
+def horizons_body(
+    longest=0, declared=0, swept=0, spent=0, deletions=0, flexible=0, cutoff=0, remembered=0
+):
+    """The fields of `Expiry`, and the horizons of the used tokens and of the deletions."""
+    numbers = longest, declared, swept, spent, deletions, flexible, cutoff, remembered
+    return bytes([HORIZONS]) + EIGHT_NUMBERS.pack(*numbers)
 
-    cdef char[BODY_BYTES + 40000] data
-    cdef Py_ssize_t size
 
-    cdef bint add(self, const Record* record) noexcept:
-        """Gives whether the body is full."""
-        self.size = records.write(self.data + self.size, record) - self.data
-        return self.size >= BODY_BYTES
+def spent_body(tokens):
+    """From pairs of time and serial number."""
+    packed = [struct.pack("<Qi", serial, tick_of(time)) for time, serial in tokens]
+    return b"".join([bytes([SPENT_TOKENS]), *packed])
 
-    cdef bytes take(self):
-        cdef bytes body = self.data[:self.size]
-        self.size = 0
-        return body
+
+cdef int append(list bodies, const Record* record) except -1:
+    """Add a record to the last of these bytearrays, or to a new one if that is full."""
+    if not bodies or len(bodies[len(bodies) - 1]) >= BODY_BYTES:
+        bodies.append(bytearray())
+    cdef bytearray body = bodies[len(bodies) - 1]
+    cdef Py_ssize_t size = len(body)
+    PyByteArray_Resize(body, size + records.most_bytes(record))
+    return PyByteArray_Resize(body, records.write(<char*>body + size, record) - <char*>body)
 
 
 def _bodies(LedgerWorker self):
-    cdef Expiry expiry = self.expiry
     cdef Record record = records.blank()
-    cdef Body body = Body()
-    yield bytes([HORIZONS]) + EIGHT_NUMBERS.pack(
-        expiry.longest, expiry.declared, expiry.swept, self.spent.horizon, self.deletions.horizon,
-        expiry.flexible, expiry.cutoff, expiry.remembered,
+    cdef Py_ssize_t arm = 0
+    cdef double time
+    bodies, record.traffic = [], &self.calibration.stored
+    with self.lock:
+        append(bodies, &record)
+        append_notices(bodies, self.deletions, DELETED)
+        append_notices(bodies, self.resets, RESET)
+    yield horizons_body(
+        spent=self.spent.horizon, deletions=self.deletions.horizon, **<object>self.expiry
     ), 0
-    record.traffic = &self.calibration.stored
-    body.add(&record)
-    yield body.take(), 0
-    yield from _notice_bodies(self, self.deletions, DELETED)
-    yield from _notice_bodies(self, self.resets, RESET)
-    yield from _cell_bodies(self.ledger)
+    yield from [(bytes(body), 0) for body in bodies]
+    while arm < self.ledger.arms.size:  # requests may free cells between two holds of the lock
+        with self.lock:
+            bodies, time = [], now(self.ledger)
+            while arm < self.ledger.arms.size and not (bodies and len(bodies[0]) >= BODY_BYTES):
+                append_item(bodies, self.ledger, arm, scale_to(self.ledger, time))
+                arm += 1
+        yield from [(bytes(body), time) for body in bodies]
     for run in self.spent.runs():
         yield bytes([SPENT_TOKENS]) + run, 0
 
@@ -67,62 +80,37 @@ cdef int apply_body(LedgerWorker self, bytes body, double time, int parts) excep
     return 0
 
 
-def _notice_bodies(LedgerWorker self, Notices notices, int status):
+cdef int append_notices(list bodies, Notices notices, int status) except -1:
     cdef Record record = records.blank()
-    cdef Body body = Body()
     record.status = status
-    with self.lock:
-        recent = list(notices.recent.items())
-    for item, record.epoch in recent:
+    for item, record.epoch in notices.recent.items():
         owner = encode(item, &record.item)  # no-cython-lint
-        if body.add(&record):
-            yield body.take(), 0
-    if body.size:
-        yield body.take(), 0
+        append(bodies, &record)
+    return 0
 
 
-def _cell_bodies(Ledger ledger):
-    """Every stored item and amount. Requests may free cells between two bodies."""
-    cdef Body body = Body()
-    cdef Py_ssize_t arm = 0
-    cdef int index
-    cdef double time
-    while arm < ledger.arm_pool.size:
-        full = []
-        with ledger.lock:
-            time = now(ledger)
-            while arm < ledger.arm_pool.size and not full:
-                index = NONE
-                if ledger.entries[arm].standing != UNCONFIRMED:
-                    index = ledger.entries[arm].cell
-                while index != NONE:
-                    if write_cell(ledger, index, body, scale_to(ledger, time)):
-                        full.append(body.take())
-                    index = ledger.cells[index].next
-                arm += 1
-        # The rest of the last item goes with the others, since its amounts are as of their time.
-        full.append((full.pop() if full else b"") + body.take())
-        for each in filter(None, full):
-            yield each, time
-
-
-cdef bint write_cell(Ledger ledger, int index, Body body, double scale) except -1:
-    """Gives whether the body is full."""
-    cdef const Cell* cell = &ledger.cells[index]
-    cdef const Entry* entry = &ledger.entries[cell.arm]
-    cdef Amount amount = stored(ledger, index)
+cdef int append_item(list bodies, Ledger ledger, Py_ssize_t arm, double scale) except -1:
+    """A record for its first cell, and for each other in which the store holds anything."""
+    cdef const Entry* entry = &ledger.entries[arm]
+    cdef int index = NONE if entry.standing == UNCONFIRMED else entry.cell
+    cdef const Cell* cell
+    cdef Amount amount
     cdef Record record
     cdef AgeShares ages
-    if index != entry.cell and amount.count == amount.total == 0:
-        return False
-    owners = ledger.describe(cell.arm, cell.segment, &record)  # no-cython-lint
-    record.new, record.reborn, record.number = True, False, cell.number
-    record.amount = times(amount, scale)
-    if cell.ages != NONE and amount.count > 0:
-        ages, record.ages = age_shares(ledger, cell), &ages
-    if index == entry.cell:
-        record.status, record.shown = entry.stored_status, entry.shown
-    return body.add(&record)
+    while index != NONE:
+        cell = &ledger.cells[index]
+        amount = cell.known if cell.local == NONE else ledger.locals[cell.local].stored
+        if index == entry.cell or amount.count or amount.total:
+            owners = ledger.describe(arm, cell.segment, &record)  # no-cython-lint
+            record.new, record.reborn, record.number = True, False, cell.number
+            record.amount = times(amount, scale)
+            if cell.ages != NONE and amount.count > 0:
+                ages, record.ages = age_shares(ledger, cell), &ages
+            if index == entry.cell:
+                record.status, record.shown = entry.stored_status, entry.shown
+            append(bodies, &record)
+        index = cell.next
+    return 0
 
 
 cdef AgeShares age_shares(Ledger ledger, const Cell* cell) noexcept:
@@ -153,7 +141,7 @@ cdef int doubt(LedgerWorker self) except -1:
     memset(&self.calibration.stored, 0, sizeof(Traffic))
     self.deletions.recent.clear()
     self.resets.recent.clear()
-    for arm in range(self.ledger.arm_pool.size):
+    for arm in range(self.ledger.arms.size):
         if self.ledger.entries[arm].standing == CONFIRMED:
             self.ledger.entries[arm].standing = DOUBTED
     return 0
@@ -166,9 +154,9 @@ def _delete_doubted(LedgerWorker self):
     with ledger.lock:
         self.loading = False
         self.calibration.follow_store()
-    for start in range(0, ledger.arm_pool.size, ARMS_AT_ONCE):
+    for start in range(0, ledger.arms.size, ARMS_AT_ONCE):
         with ledger.lock:
-            for arm in range(start, min(start + ARMS_AT_ONCE, ledger.arm_pool.size)):
+            for arm in range(start, min(start + ARMS_AT_ONCE, ledger.arms.size)):
                 if ledger.entries[arm].standing == DOUBTED:
                     ledger.delete(arm)
         yield

@@ -1,4 +1,4 @@
-# Tokens that have been used, at 12 bytes a slot: a serial number, and the token's time in ticks.
+# Tokens that have been used, each as a serial number and a time in ticks.
 #
 # They are in order of time, in spans that each have a hash table, which is split when it grows
 # large. So they take as little room when they are sparse as when they are dense.
@@ -9,7 +9,7 @@ from libc.string cimport memmove
 
 cdef enum:
     TICK = 4  # seconds
-    LARGE = 1024  # slots
+    LARGE = 896  # tokens. Each half then fits a table of 512 with little to spare
 
 
 cdef packed struct SpentToken:
@@ -29,38 +29,35 @@ cdef inline uint64_t order_of(int tick, uint64_t serial) noexcept:
 cdef class Spent:
     def __cinit__(self):
         reserve(&self.spans, 1)
-        self.spans[0], self.n_spans = Span(0, Slots(NULL, NULL, 0, 0)), 1
+        self.spans[0], self.n_spans = Span(0, hash_table.empty(sizeof(SpentToken))), 1
 
     def __dealloc__(self):
-        cdef Py_ssize_t place
-        for place in range(self.n_spans):
-            free(self.spans[place].tokens.keys)
+        for span in self.spans[:self.n_spans]:
+            hash_table.clear(&span.tokens)
         release(self.spans)
 
     cdef bint holds(self, double time, uint64_t serial) noexcept:
-        serial = serial or 1
         cdef Span* span = span_at(self, order_of(tick_of(time), serial))
-        return slots.find(&span.tokens, serial) >= 0
+        return hash_table.find(&span.tokens, serial) >= 0
 
     cdef bint add(self, double time, uint64_t serial) except -1:
         """Gives whether the token is new."""
-        serial = serial or 1
         cdef Span* span = span_at(self, order_of(tick_of(time), serial))
-        if span.tokens.capacity >= LARGE and slots.is_full(&span.tokens):
+        if span.tokens.used == span.tokens.size >= LARGE:
             split_in_half(self, span - self.spans)
             span = span_at(self, order_of(tick_of(time), serial))
-        cdef Py_ssize_t before = span.tokens.size
-        put_token(&span.tokens, serial, tick_of(time))
-        self.size += span.tokens.size - before
-        return span.tokens.size > before
+        cdef Py_ssize_t before = span.tokens.used
+        put_token(&span.tokens, SpentToken(serial, tick_of(time)))
+        self.size += span.tokens.used - before
+        return span.tokens.used > before
 
     cdef void discard(self, double time, uint64_t serial) noexcept:
-        serial = serial or 1
         cdef Span* span = span_at(self, order_of(tick_of(time), serial))
-        if slots.find(&span.tokens, serial) >= 0:
-            slots.remove(&span.tokens, serial)
+        cdef Py_ssize_t number = hash_table.find(&span.tokens, serial)
+        if number >= 0:
+            hash_table.remove(&span.tokens, number)
             self.size -= 1
-            if span.tokens.size == 0:
+            if span.tokens.used == 0:
                 drop_spans(self, span - self.spans, 1)
 
     cdef int forget(self, double horizon) except -1:
@@ -78,27 +75,18 @@ cdef class Spent:
         cdef Py_ssize_t place
         cdef double start = INFINITY
         for place in reversed(range(self.n_spans)):
-            most -= self.spans[place].tokens.size
+            most -= self.spans[place].tokens.used
             if most < 0:
                 break
             start = TICK * <double>(self.spans[place].start >> 32)
         return start
 
     def runs(self):
-        """All the tokens, as strings of `SpentToken`s. Nothing may change them meanwhile."""
-        cdef SpentToken[4096] tokens
-        cdef Py_ssize_t place, at, size = 0
-        cdef const Slots* table
+        """All the tokens, as strings of `SpentToken`s. None may have been discarded."""
+        cdef Py_ssize_t place
         for place in range(self.n_spans):
-            for at in range(self.spans[place].tokens.capacity):
-                table = &self.spans[place].tokens
-                tokens[size] = SpentToken(table.keys[at], table.values[at])
-                size += table.keys[at] != 0
-                if size == 4096:
-                    yield (<char*>tokens)[:size * sizeof(SpentToken)]
-                    size = 0
-        if size:
-            yield (<char*>tokens)[:size * sizeof(SpentToken)]
+            if size := self.spans[place].tokens.size:
+                yield self.spans[place].tokens.records[:size * sizeof(SpentToken)]
 
     cdef int load(self, const char* data, Py_ssize_t size) except -1:
         """Add the tokens of one such string."""
@@ -133,35 +121,35 @@ cdef inline Span* span_at(Spent self, uint64_t order) noexcept:
     return &self.spans[low]
 
 
-cdef inline int put_token(Slots* tokens, uint64_t serial, int tick) except -1:
-    cdef Py_ssize_t at = slots.insert(tokens, serial)
-    tokens.values[at] = tick
+cdef inline int put_token(HashTable* table, SpentToken token) except -1:
+    cdef Py_ssize_t number = hash_table.find_or_add(table, token.serial)
+    (<SpentToken*>table.records)[number] = token
     return 0
 
 
 cdef int split_in_half(Spent self, Py_ssize_t place) except -1:
-    cdef const Slots* tokens = &self.spans[place].tokens
+    """All of its table's records must be in use."""
+    cdef const HashTable* table = &self.spans[place].tokens
     cdef uint64_t order, first = UINT64_MAX, last = 0
-    cdef Py_ssize_t at
-    for at in range(tokens.capacity):
-        if tokens.keys[at]:
-            order = order_of(tokens.values[at], tokens.keys[at])
-            first, last = min(first, order), max(last, order)
+    cdef SpentToken token
+    for token in (<SpentToken*>table.records)[:table.size]:
+        order = order_of(token.tick, token.serial)
+        first, last = min(first, order), max(last, order)
     return split(self, place, last - (last - first) // 2) if last > first else 0
 
 
 cdef int split(Spent self, Py_ssize_t place, uint64_t start) except -1:
     """Move a span's tokens from this one on to a new span."""
-    cdef Slots old = self.spans[place].tokens
-    cdef Slots[2] parts = [Slots(NULL, NULL, 0, 0), Slots(NULL, NULL, 0, 0)]
-    cdef Py_ssize_t at
-    cdef int is_later
+    cdef HashTable old = self.spans[place].tokens
+    cdef HashTable[2] parts = [hash_table.empty(old.width), hash_table.empty(old.width)]
+    cdef SpentToken token
+    cdef Py_ssize_t number
     reserve(&self.spans, self.n_spans + 1)
-    for at in range(old.capacity):
-        if old.keys[at]:
-            is_later = order_of(old.values[at], old.keys[at]) >= start
-            put_token(&parts[is_later], old.keys[at], old.values[at])
-    free(old.keys)
+    for number in range(old.size):
+        token = (<SpentToken*>old.records)[number]
+        if hash_table.is_used(&old, number):
+            put_token(&parts[<int>(order_of(token.tick, token.serial) >= start)], token)
+    hash_table.clear(&old)
     memmove(self.spans + place + 1, self.spans + place, (self.n_spans - place) * sizeof(Span))
     self.spans[place].tokens, self.spans[place + 1] = parts[0], Span(start, parts[1])
     self.n_spans += 1
@@ -172,9 +160,8 @@ cdef void drop_spans(Spent self, Py_ssize_t first, Py_ssize_t n) noexcept:
     """Their neighbours take over their time. One span is always left."""
     cdef Py_ssize_t place
     for place in range(first, first + n):
-        self.size -= self.spans[place].tokens.size
-        free(self.spans[place].tokens.keys)
-        self.spans[place].tokens = Slots(NULL, NULL, 0, 0)
+        self.size -= self.spans[place].tokens.used
+        hash_table.clear(&self.spans[place].tokens)
     memmove(self.spans + first, self.spans + first + n, (self.n_spans - first - n) * sizeof(Span))
     self.n_spans = max(self.n_spans - n, 1)
     self.spans[0].start = 0

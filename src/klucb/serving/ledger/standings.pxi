@@ -26,8 +26,8 @@ def standings(Ledger ledger, segment):
     cdef double* row
     cdef double scale, time = ledger.clock.now()
     cdef int number
-    for start in range(0, max(ledger.arm_pool.size, 1), ARMS_AT_ONCE):
-        items, rows = [], np.zeros(min(ARMS_AT_ONCE, ledger.arm_pool.size - start), ROW)
+    for start in range(0, max(ledger.arms.size, 1), ARMS_AT_ONCE):
+        items, rows = [], np.zeros(min(ARMS_AT_ONCE, ledger.arms.size - start), ROW)
         row = doubles(rows)
         with ledger.lock:
             scale = scale_to(ledger, time)

@@ -56,8 +56,8 @@ cdef int free_cell(Ledger self, int index) except -1:
     if cell.next != NONE:
         self.cells[cell.next].previous = cell.previous
     if segment and cell.number == 0:
-        slots.remove(&self.pairs[segment], cell.arm + 1)
-        if self.pairs[segment].size == 0:
+        hash_table.remove(&self.groups[segment], hash_table.find(&self.groups[segment], cell.arm))
+        if self.groups[segment].used == 0:
             free_segment(self, segment)
     give_up(&self.cell_pool, cell, index)
     cell.arm = NONE
@@ -65,8 +65,7 @@ cdef int free_cell(Ledger self, int index) except -1:
 
 
 cdef int free_segment(Ledger self, int segment) except -1:
-    free(self.pairs[segment].keys)
-    self.pairs[segment] = Slots(NULL, NULL, 0, 0)
+    hash_table.clear(&self.groups[segment])
     del self.segments[self.segment_names[segment]]
     self.segment_names[segment] = None
     self.free_segments.append(segment)
@@ -75,14 +74,14 @@ cdef int free_segment(Ledger self, int segment) except -1:
 
 cdef int free_if_empty(Ledger self, int segment) except -1:
     """Free a segment whose amounts have all been reset, or have faded away."""
-    cdef const Slots* pairs = &self.pairs[segment]
+    cdef const HashTable* groups = &self.groups[segment]
     cdef double scale = scale_to(self, now(self)), least = FADED if self.rate else 0
     cdef const Cell* cell
     cdef Py_ssize_t at
     cdef int index
     indices = []
-    for at in range(pairs.capacity):
-        index = pairs.values[at] if pairs.keys[at] else NONE
+    for at in range(groups.size):
+        index = (<const Group*>groups.records)[at].first if hash_table.is_used(groups, at) else NONE
         while index != NONE:
             cell = &self.cells[index]
             if cell.local != NONE or scale * max(cell.known.count, cell.known.total) > least:

@@ -27,7 +27,7 @@ cdef int tally(Ledger self, int index, Amount amount, double time) except -1:
         return TALLIED
     owners = self.describe(cell.arm, cell.segment, &record)  # no-cython-lint
     record.tally, record.number, record.amount, record.shown = True, cell.number, amount, shown
-    end = self.post(&record)
+    end = post(self.outbox, &record)
     local = local_of(self, cell)
     local.tally = end - sizeof(double) * (2 + (amount.unseen != 0) + (time != 0))
     local.turn, local.since, local.has_unseen = self.outbox.turn, time, amount.unseen != 0

@@ -231,7 +231,7 @@ cdef int announce(LedgerWorker self, Py_ssize_t arm) except -1:
     cdef Record record
     if self.outbox is not None:
         owners = self.ledger.describe(arm, 0, &record)  # no-cython-lint
-        self.ledger.post(&record)
+        post(self.outbox, &record)
         self.outbox.changes += 1
     return 0
 
@@ -246,7 +246,7 @@ cdef int forget(LedgerWorker self, item, bint delete) except -1:
     notice.epoch, notice.status = max(now(ledger), latest + 1e-6), DELETED if delete else RESET
     if self.outbox is not None:
         owner = encode(item, &notice.item)  # no-cython-lint
-        ledger.post(&notice)
+        post(self.outbox, &notice)
     if delete:
         return delete_item(self, item, notice.epoch, self.outbox is None)
     return reset_item(self, item, notice.epoch, self.outbox is None)

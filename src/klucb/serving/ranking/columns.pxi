@@ -81,7 +81,7 @@ cdef class LedgerColumns(Columns):
 
 cdef void fit_typical(LedgerColumns self, double unit) noexcept:
     """The mean of a Gamma distribution of the rates with that shape, from a sample of the items."""
-    cdef Py_ssize_t i, n = self.ledger.arm_pool.size, stride = 1 + n // SAMPLE
+    cdef Py_ssize_t i, n = self.ledger.arms.size, stride = 1 + n // SAMPLE
     cdef double overall = (self.rewards + 1e-3 * unit) / (self.exposures[0] + unit)
     cdef double mean = self.typical if self.rewards > 0 and self.typical > 0 else overall
     cdef double weight = SHAPE * unit / mean

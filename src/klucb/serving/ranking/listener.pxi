@@ -125,7 +125,7 @@ cdef int refit(Ranking self, double time, bint exactly) except -1:
         &self.calibration.known.ages, 0
     )
     if time >= self.reread + max(self.pending.wait / 16, 1.0) and (
-        fabs(matured - self.matured) >= max(self.ledger.arm_pool.used, <Py_ssize_t>LEAST_MATURING)
+        fabs(matured - self.matured) >= max(self.ledger.arms.used, <Py_ssize_t>LEAST_MATURING)
     ):
         self.reread, self.matured = time, matured
         self.ranker.expire()

@@ -95,7 +95,7 @@ cdef class Recommending(LedgerWorker):
         self.clock.poll()
         with self.lock:
             self.ranking.review(now(self.ledger), True)
-            estimates, indices = np.full((2, self.ledger.arm_pool.size), NAN)
+            estimates, indices = np.full((2, self.ledger.arms.size), NAN)
             if segment is not None:  # one past the last has no rows
                 request.segment = self.ledger.segments.get(segment, self.ledger.n_segments + 1)
             self.ranker.explain(&request, doubles(estimates), doubles(indices))
@@ -165,7 +165,7 @@ cdef list fill_slate(
     cdef Impression shown
     cdef double score
     cdef int slot
-    k = min(k, request.n if request.candidates else self.ledger.arm_pool.used)
+    k = min(k, request.n if request.candidates else self.ledger.arms.used)
     if k == 0:
         return []
     if k > SHORT_SLATE:
