@@ -30,7 +30,7 @@ cdef Bets OPENING
 place_bets(&OPENING)
 
 
-cdef struct Log:
+cdef struct LoggedRows:
     const double* rewards
     const double* propensities
     const double* target
@@ -55,7 +55,7 @@ cdef int add_sparse(
 
 
 cdef int weigh(
-    const Log* logged, Py_ssize_t start, Py_ssize_t n, double* scratch, Weighted* sums
+    const LoggedRows* logged, Py_ssize_t start, Py_ssize_t n, double* scratch, Weighted* sums
 ) noexcept nogil:
     """Add n rows. Most values of a click log are 0, and those are only counted."""
     cdef double* earned = scratch
@@ -96,7 +96,7 @@ cdef bint falls_short(double weight, double rows, double rarest) noexcept:
     )
 
 
-cdef object estimate(const Weighted* sums, const Log* logged, double surprise):
+cdef object estimate(const Weighted* sums, const LoggedRows* logged, double surprise):
     cdef double high = logged.high, rows = rounded(sums.earned.summary.count)
     cdef double earned = 0 - rounded(sums.earned.summary.total)
     cdef double weight = earned - rounded(sums.missed.summary.total)
@@ -171,7 +171,9 @@ def evaluate(rewards, propensities, target, *, high=1.0, confidence=0.95):
     if not capped and abs(first * rint(1 / first) - 1) < 1e-6:
         capped = routines.all_within(doubles(propensities), rows.size, first, first)
 
-    cdef Log logged = Log(doubles(rewards), doubles(propensities), doubles(target), top, capped)
+    cdef LoggedRows logged = LoggedRows(
+        doubles(rewards), doubles(propensities), doubles(target), top, capped
+    )
     cdef Support nothing = support.empty(-INFINITY, 0)
     cdef Weighted sums = Weighted(nothing, nothing, nothing, 0, 1)
     cdef cnp.ndarray scratch = new_vector(2 * min(rows.size, STRETCH), cnp.NPY_DOUBLE)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 VariantT = TypeVar("VariantT")
 
 
-class Table(TypedDict, Generic[VariantT]):
+class ReportTable(TypedDict, Generic[VariantT]):
     """A row for each variant, as columns that `pandas.DataFrame` takes."""
 
     item: list[VariantT]
@@ -25,7 +25,7 @@ class Table(TypedDict, Generic[VariantT]):
 class Findings(Generic[VariantT]):
     """`Report` describes each."""
 
-    table: Table[VariantT]
+    table: ReportTable[VariantT]
     winner: VariantT | None
     window: float | None
     pending: int
@@ -36,3 +36,4 @@ class Findings(Generic[VariantT]):
     high: float
     confidence: float
     tolerance: float
+    longer_window: float | None

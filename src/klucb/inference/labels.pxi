@@ -1,11 +1,6 @@
 # Numbers the distinct values of a long column, in the order in which they first appear.
 
-from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
-
-from klucb.formulas.variates cimport Stream, next_bits
-from klucb cimport _hash_table as hash_table
-from klucb._hash_table cimport HashTable
 
 
 def number_objects(list values not None, Py_ssize_t most):

@@ -5,8 +5,9 @@
 
 from libc.math cimport INFINITY
 
-from klucb._memory cimport release, reserve
-from klucb.formulas.elementary cimport at_least, at_most, exp, log, log1p
+from klucb._hash_table cimport HashTable
+from klucb.formulas.elementary cimport at_least, exp, log, log1p, to_bits
+from klucb.formulas.variates cimport Stream, next_bits
 
 cdef enum:
     STAKES = 16
@@ -25,6 +26,7 @@ cdef double[STAKES] WEIGHT = [
 
 
 cdef struct Outcomes:
+    uint64_t key  # a hash of the value and the odds, so that equal ones are worked out once
     double value  # negative if they are the rival's
     double count
     double odds  # the champion's share of the traffic, over the rival's
@@ -34,48 +36,53 @@ cdef struct Outcomes:
 cdef class LiftTest:
     """A champion against a rival, on the visitors who could have been given either."""
 
-    cdef Outcomes* outcomes
-    cdef Py_ssize_t size
+    cdef HashTable outcomes
 
     def __cinit__(self, Tally tally not None, Py_ssize_t champion, Py_ssize_t rival):
-        cdef Py_ssize_t variant, number
+        cdef Py_ssize_t variant, number, split = -1
         cdef const Bin* each
         cdef Spread ends
-        cdef double sign, odds
-        for variant in {checked_variant(tally, champion), checked_variant(tally, rival)}:
+        cdef double sign, odds = 0
+        self.outcomes = hash_table.empty(sizeof(Outcomes))
+        for variant in sorted({checked_variant(tally, champion), checked_variant(tally, rival)}):
             number, sign = tally.latest[variant], 1 if variant == champion else -1
             while number >= 0:
                 each = bin_at(tally, number)
-                shares = tally.splits.get(each.split)
-                if each.range != VISITORS and shares and shares[champion] and shares[rival]:
-                    ends, odds = spread(each), shares[champion] / shares[rival]
-                    self.append(Outcomes(sign * ends.low, ends.low_count, odds))
-                    self.append(Outcomes(sign * ends.high, ends.high_count, odds))
+                if each.split != split:
+                    split, shares = each.split, tally.splits.get(each.split)
+                    odds = shares[champion] / shares[rival] if shares and shares[rival] else 0
+                if each.range != VISITORS and odds:
+                    ends = spread(each.count, each.total, each.range, 1)
+                    self.add(sign * ends.low, ends.low_count, odds)
+                    self.add(sign * ends.high, ends.high_count, odds)
                 number = each.earlier
 
     def __dealloc__(self):
-        release(self.outcomes)
+        hash_table.clear(&self.outcomes)
 
-    cdef int append(self, Outcomes outcomes) except -1:
-        if outcomes.count > 0:
-            reserve(&self.outcomes, self.size + 1)
-            self.outcomes[self.size] = outcomes
-            self.size += 1
+    cdef int add(self, double value, double count, double odds) except -1:
+        if count <= 0:
+            return 0
+        cdef Stream hashing = Stream(to_bits(odds), 0)
+        cdef uint64_t key = next_bits(&hashing) ^ to_bits(value)
+        cdef Py_ssize_t number = hash_table.find_or_add(&self.outcomes, key)
+        cdef Outcomes* equal = <Outcomes*>hash_table.record(&self.outcomes, number)
+        equal[0] = Outcomes(key, value, equal.count + count, odds)
         return 0
 
     cpdef double evidence(self, double ratio) noexcept:
         """The logarithm of the wealth won against "the champion's mean <= ratio * the rival's"."""
         cdef double[STAKES] wealth
-        cdef double odds, step, count, top = -INFINITY, total = 0
-        cdef Py_ssize_t i, j
+        cdef double odds, step, top = -INFINITY, total = 0
+        cdef const Outcomes* each
+        cdef Py_ssize_t j
         for j in range(STAKES):
             wealth[j] = 0
-        for i in range(self.size):
-            step, count = self.outcomes[i].value, self.outcomes[i].count
-            odds = ratio * self.outcomes[i].odds
-            step *= at_most(1 / odds if step > 0 else odds, 1)
+        for each in (<const Outcomes*>self.outcomes.records)[:self.outcomes.size]:
+            odds = ratio * each.odds
+            step = each.value * at_most(1 / odds if each.value > 0 else odds, 1)
             for j in range(STAKES):
-                wealth[j] += count * log1p(STAKE[j] * step)
+                wealth[j] += each.count * log1p(STAKE[j] * step)
         for j in range(STAKES):
             top = at_least(wealth[j], top)
         for j in range(STAKES):

@@ -92,6 +92,7 @@ def _refuse_excess(rows: Rows, amounts: NDArray[np.float64], most: Any) -> None:
         raise ValueError(
             f"a reward of {amounts[row]:.10g}{rows.where(row)} is more than `high` for each "
             "visitor: pass the most that one visitor should count for as `high`, or clip rewards"
+            + (". Or are `rewards` and `visitors` swapped?" if np.ndim(most) else "")
         )
 
 

@@ -11,6 +11,7 @@ class Sums(NamedTuple):
     visitors: NDArray[np.float64]
     totals: NDArray[np.float64]
     late: NDArray[np.float64]
+    rewarded: NDArray[np.float64]
 
 @final
 class Tally:
@@ -28,7 +29,7 @@ class Tally:
     ) -> None: ...
     def copy(self) -> Tally: ...
     def sample(self, variant: int) -> tuple[list[float], list[float]]: ...
-    def sums(self) -> Sums: ...
+    def sums(self, without: int | None = None) -> Sums: ...
 
 @final
 class LiftTest:

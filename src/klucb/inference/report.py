@@ -36,6 +36,9 @@ class Report(Findings[VariantT]):
     window, pending
         The seconds for which each visitor is followed, and the number of visitors who are not yet
         finished. For a log, they are None and 0.
+    longer_window
+        None; or, if the automatic window has proved too short, the seconds of one that would hold
+        the rewards that came later. The verdict leaves those out.
     mismatch
         Whether the split is shown, at the level 0.001, not to be the intended one. The intervals
         then say nothing, and there is no winner unless one was chosen by hand.
@@ -78,6 +81,7 @@ class Facts:
     dropped: Mapping[int, Reason] = field(default_factory=dict)
     window: float | None = None
     pending: int = 0
+    longer_window: float | None = None
 
 
 @dataclass(frozen=True)
@@ -126,6 +130,7 @@ def make_report(design: Design, facts: Facts, metric: Metric, base: int) -> Repo
         high=metric.high,
         confidence=design.confidence,
         tolerance=design.tolerance,
+        longer_window=facts.longer_window,
     )
 
 

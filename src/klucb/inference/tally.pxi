@@ -2,18 +2,16 @@
 
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
-from klucb.formulas.elementary cimport at_least, at_most, clamp, from_bits, to_bits
 from klucb cimport _hash_table as hash_table
+from klucb.formulas.elementary cimport at_most
+from klucb.inference.ranges cimport Spread, range_of, spread
 
 from collections import namedtuple
 
 cdef enum:
     VISITORS = 0  # in place of a range: the bin that counts all visitors
-    RANGE_SHIFT = 48  # a range is a double's exponent and next four bits: 16 to each halving
 
-cdef double LEAST_EDGE = 2.0 ** -20  # the lowest range goes down to 0 instead
-
-Sums = namedtuple("Sums", ["shares", "visitors", "totals", "late"])
+Sums = namedtuple("Sums", ["shares", "visitors", "totals", "late", "rewarded"])
 
 
 cdef struct Bin:
@@ -25,30 +23,6 @@ cdef struct Bin:
     uint32_t split
     uint16_t variant
     uint16_t range
-
-
-cdef struct Spread:
-    double low
-    double high
-    double low_count
-    double high_count
-
-
-cdef inline uint16_t range_of(double outcome) noexcept nogil:
-    return to_bits(at_least(outcome, LEAST_EDGE)) >> RANGE_SHIFT
-
-
-cdef inline double lower_edge(uint64_t number) noexcept nogil:
-    cdef double edge = from_bits(number << RANGE_SHIFT)
-    return at_most(edge, 1) if edge > LEAST_EDGE else 0
-
-
-cdef inline Spread spread(const Bin* each) noexcept nogil:
-    """A range's outcomes, moved out to its edges with their mean kept."""
-    cdef double low = lower_edge(each.range), high = lower_edge(each.range + 1), above = 0
-    if high > low:
-        above = clamp((each.total - each.count * low) / (high - low), 0, each.count)
-    return Spread(low, high, each.count - above, above)
 
 
 @cython.final
@@ -76,7 +50,7 @@ cdef class Tally:
         """`late` is the part of the outcome that came in the second half of its window."""
         cdef Bin* found
         if outcome > 0:
-            found = bin_for(self, split, variant, range_of(outcome))
+            found = bin_for(self, split, variant, range_of(outcome, 1))
             found.count += count
             found.total += count * outcome
             found.late += count * late
@@ -103,31 +77,38 @@ cdef class Tally:
     def sample(self, Py_ssize_t variant):
         """Lists of the values above 0 and of their counts, which understate any evidence."""
         cdef Py_ssize_t number = self.latest[checked_variant(self, variant)]
+        cdef const Bin* each
         cdef Spread ends
         values, counts = [], []
         while number >= 0:
-            if bin_at(self, number).range != VISITORS:
-                ends = spread(bin_at(self, number))
+            each = bin_at(self, number)
+            if each.range != VISITORS:
+                ends = spread(each.count, each.total, each.range, 1)
                 values += [ends.low, ends.high]
                 counts += [ends.low_count, ends.high_count]
-            number = bin_at(self, number).earlier
+            number = each.earlier
         return values, counts
 
-    def sums(self):
-        """Four arrays, with a row for each split and a column for each variant."""
-        cdef dict rows = {split: row for row, split in enumerate(self.splits)}
-        arrays = np.zeros((3, len(rows), self.n_variants))
-        cdef double[:, :, ::1] sums = arrays
+    def sums(self, without=None):
+        """Arrays with a column for each variant, and a row for each split that is in use.
+
+        `rewarded` counts the outcomes above 0. The split `without` is left out.
+        """
         cdef const Bin* each
+        cdef const Bin* bins = <const Bin*>self.bins.records
+        used = {bins[number].split for number in range(self.bins.size)} - {without}
+        cdef dict rows = {split: row for row, split in enumerate(sorted(used & self.splits.keys()))}
+        arrays = np.zeros((4, len(rows), self.n_variants))
+        cdef double[:, :, ::1] sums = arrays
         cdef Py_ssize_t row
-        for number in range(self.bins.size):
-            each = bin_at(self, number)
+        for each in bins[:self.bins.size]:
             row = rows.get(each.split, -1)
             if row >= 0 and each.count > 0:
-                sums[0, row, each.variant] += each.count * (each.range == VISITORS)
+                sums[0 if each.range == VISITORS else 3, row, each.variant] += each.count
                 sums[1, row, each.variant] += each.total
                 sums[2, row, each.variant] += each.late
-        return Sums(np.reshape(list(self.splits.values()), (-1, self.n_variants)), *arrays)
+        shares = [self.splits[split] for split in rows]
+        return Sums(np.reshape(shares, (-1, self.n_variants)), *arrays)
 
 
 cdef inline Bin* bin_at(Tally tally, Py_ssize_t number) noexcept:

@@ -18,6 +18,7 @@ from klucb.inference.native import LiftTest, Tally
 MOST_VARIANTS = 1000
 WINDOWS = tuple(86400.0 * days for days in (1, 2, 4, 7, 14, 28))
 MOST_LATE = 0.1  # of a window's outcomes, in its second half
+ENOUGH_REWARDED = 50  # visitors, to tell a late wave of rewards from chance
 MISMATCH_ODDS = 1000
 PRIOR_VISITORS = 50  # for each variant, in the Dirichlet mixture
 MOST_CHAMPIONS = 9  # only so many leaders bring evidence, which keeps the work linear
@@ -91,13 +92,26 @@ def choose_window(tallies: Sequence[Tally], untimed: int | None = None) -> int:
     those of the split `untimed`, whose delays are not known.
     """
     for number, tally in enumerate(tallies[:-1]):
-        shares, _, totals, late = tally.sums()
+        shares, _, totals, late, _ = tally.sums(without=untimed)
         compared = (shares > 0) & (np.count_nonzero(shares, axis=1) > 1)[:, None]
-        compared[[split == untimed for split in tally.splits]] = False
         weights = 1 / shares[compared]
         if late[compared] @ weights <= MOST_LATE * (totals[compared] @ weights):
             return number
     return len(tallies) - 1
+
+
+def longer_window(tallies: Sequence[Tally], chosen: int, untimed: int | None) -> int | None:
+    """The last window past the chosen one in whose second half many rewards came, if any.
+
+    The choice cannot foresee rewards that follow a lull, as at the end of a free trial.
+    """
+    for number in reversed(range(chosen + 1, len(tallies))):
+        sums = tallies[number].sums(without=untimed)
+        if sums.rewarded.sum() >= ENOUGH_REWARDED and (
+            sums.late.sum() > 2 * MOST_LATE * sums.totals.sum()
+        ):
+            return number
+    return None
 
 
 def split_evidence(tally: Tally) -> float:

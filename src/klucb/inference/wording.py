@@ -72,6 +72,14 @@ def status(report: Findings[Any], row: int) -> str:
     return "chosen" if Reason.BY_HAND in report.reasons else "winner"
 
 
+def late_rewards(window: float, longer: float) -> str:
+    """That the automatic window has proved too short."""
+    return (
+        f"Many rewards come later than {_duration(window)}, and the verdict leaves them out. To "
+        f"count them, start a new experiment with a `reward_window` of {_duration(longer)}."
+    )
+
+
 def _grounds(report: Findings[Any]) -> str:
     table = report.table
     if Reason.BY_HAND in report.reasons:
@@ -98,11 +106,14 @@ def _grounds_of_winner(report: Findings[Any]) -> str:
     table, grounds = report.table, []
     row, n = table["item"].index(report.winner), len(table["item"])
     others = f'"{table["item"][1 - row]}"' if n == 2 else "Each other variant"
-    if report.metric is None and 0 < table["lift"][row] < math.inf:
-        gain = lift(table["lift"][row]).lstrip("+")
+    # Where the control has beaten a single rival, the size is that of the rival's loss.
+    lost = n == 2 and report.winner == report.control
+    subject, row = (others, 1 - row) if lost else ("It", row)
+    if report.metric is None and 0 < (-1 if lost else 1) * table["lift"][row] < math.inf:
+        size = f"{lift(table['lift'][row])[1:]} {'less' if lost else 'more'}"
         ends = interval(table["lift_lower"][row], table["lift_upper"][row])
         grounds.append(
-            f'It brings {gain} more for each visitor than "{report.control}" '
+            f'{subject} brings {size} for each visitor than "{report.control}" '
             f"({ends}, with {percent(report.confidence)} confidence)."
         )
     if Reason.WITHIN_TOLERANCE in report.reasons:
@@ -134,6 +145,8 @@ def _notes(report: Findings[Any]) -> list[str]:
         notes.append(f'The table shows "{report.metric}", which has no part in the verdict.')
     if report.window is not None:
         notes.append(f"Each visitor is followed for {_duration(report.window)}.")
+    if report.window and report.longer_window:
+        notes.append(late_rewards(report.window, report.longer_window))
     if report.pending:
         notes.append(f"The table leaves out {report.pending:,} who are still being followed.")
     if report.high != 1:

@@ -22,7 +22,7 @@ from klucb.serving.sync.folder import JournalPlace
 from klucb.serving.sync.header import Header
 from klucb.serving.sync.keyring import Secret
 from klucb.serving.tokens import Impression
-from klucb.serving.warm_start import Log
+from klucb.serving.warm_start import WarmStart
 from klucb.serving.worker.native import Clock
 
 if TYPE_CHECKING:
@@ -277,7 +277,7 @@ class Recommender(Service, Generic[ItemT]):
         """
         if not isinstance(key, str | None):
             raise TypeError(f"key must be a str, got {key!r}")
-        log = Log(self._worker, items, rewards, impressions, segment, self._least_weight)
+        log = WarmStart(self._worker, items, rewards, impressions, segment, self._least_weight)
         if key is not None and self._link is not None:
             return log.send_once(key, self._session, self.sync)
         if key is not None and not log.takes_key(key, self._session):

@@ -10,9 +10,8 @@ from klucb._core import Bounded, Parametric
 from klucb.empirical.sample import Empirical
 from klucb.families import Poisson
 from klucb.serving.items import Item, ItemT, Segment
-from klucb.serving.ledger.native import spread_rewards, standings
+from klucb.serving.ledger.native import export_items, spread_rewards
 from klucb.serving.ranking.native import Recommending
-from klucb.serving.worker.turns import pause
 
 
 class Stats(dict[str, Any], Generic[ItemT]):
@@ -40,58 +39,46 @@ class Stats(dict[str, Any], Generic[ItemT]):
 
 def stats(worker: Recommending, segment: Segment, weighted: bool) -> Stats[Item]:
     """The items that are not removed. `weighted` tells whether position weights were given."""
-    items, parts, family = [], [], worker.family
-    for some_items, rows in standings(worker.ledger, segment):
-        items += some_items
-        parts.append(rows)
-        pause()
-    rows = np.concatenate(parts)
-    estimates, indices = worker.explain(segment)
-    counts, arms = rows["impressions"].copy(), rows["arm"].astype(np.intp)
+    family, width = worker.family, worker.family.high - worker.family.low
+    items, (arms, counts, totals, last_shown, scored, sizes) = export_items(worker.ledger, segment)
+    estimates, indices = (each[arms.astype(np.intp)] for each in worker.explain(segment))
     with np.errstate(all="ignore"):
-        means = np.nan_to_num(rows["rewards"] / counts)
-    means = np.clip(means, 0, min(family.high - family.low, 1e100))
-    lower, upper = family.low + _intervals(worker, items, rows, means, segment, weighted)
+        means = np.fmin(np.fmax(totals / counts, 0), min(width, 1e100))  # NaN becomes 0
+
+    # Where impressions are unlike each other, only Poisson's bound holds.
+    unlike = (scored > 0) | weighted | ((worker.ledger.rate == 0) & (counts != np.floor(counts)))
+    if isinstance(family, Poisson):
+        # Amounts are taken for counts of a unit, which is their variance over their mean.
+        units = np.maximum(sizes - means, max(worker.model()["dispersion"], 1))
+        lower, upper = (units * end for end in family.interval(means / units, counts))
+    else:
+        if isinstance(family, Parametric):
+            lower, upper = family.interval(means, counts)
+        else:
+            lower, upper = _sample_intervals(worker, items, np.where(unlike, 0, counts), segment)
+        in_units = Poisson().interval(means[unlike] / width, counts[unlike])
+        lower[unlike], upper[unlike] = np.minimum(width * np.array(in_units), width)
     return Stats(
         item=items,
         impressions=counts,
-        rewards=rows["rewards"] + family.low * counts,
+        rewards=totals + family.low * counts,
         mean=np.where(counts > 0, family.low + means, np.nan),
-        lower=lower,
-        upper=upper,
-        estimate=estimates[arms],
-        index=indices[arms],
-        last_shown=rows["last_shown"].copy(),
+        lower=family.low + lower,
+        upper=family.low + upper,
+        estimate=estimates,
+        index=indices,
+        last_shown=last_shown,
     )
 
 
-def _intervals(
-    worker: Recommending,
-    items: list[Item],
-    rows: NDArray[np.void],
-    means: NDArray[np.float64],
-    segment: Segment,
-    weighted: bool,
+def _sample_intervals(
+    worker: Recommending, items: list[Item], counts: NDArray[np.float64], segment: Segment
 ) -> NDArray[np.float64]:
-    """The lower ends and the upper ends, for rewards that start at 0."""
-    family, counts, ends = worker.family, rows["impressions"], np.empty((2, len(items)))
-    width = family.high - family.low
-    units = np.full(len(items), width if isinstance(family, Bounded) else 1.0)
-    # Where impressions are unlike each other, only Poisson's bound holds.
-    unlike = (rows["scored"] > 0) | weighted | ((worker.ledger.rate == 0) & (counts % 1 > 0))
-    if isinstance(family, Poisson):
-        # Amounts are taken for counts of a unit, which is their variance over their mean.
-        units = np.maximum(rows["size"] - means, max(worker.model()["dispersion"], 1))
-        unlike[:] = True
-    in_units = Poisson().interval((means / units)[unlike], counts[unlike])
-    ends[:, unlike] = np.minimum(units[unlike] * np.array(in_units), width)
-    if isinstance(family, Parametric):
-        ends[:, ~unlike] = family.interval(means[~unlike], counts[~unlike])
-        return ends
-    for row in np.flatnonzero(~unlike).tolist():
-        values, weights = (
-            spread_rewards(worker.ledger, items[row], segment) if counts[row] else ([], [])
-        )
-        weights = [*weights, max(counts[row] - sum(weights), 0)]
-        ends[:, row] = Empirical([*values, 0], weights, family=Bounded(0, width)).interval()
+    """Under Bounded, the lower ends and the upper ends, for rewards that start at 0."""
+    family = Bounded(0, worker.family.high - worker.family.low)
+    ends = np.repeat([[0], [family.high]], len(items), axis=1)
+    for row in np.flatnonzero(counts).tolist():
+        values, weights = spread_rewards(worker.ledger, items[row], segment)
+        weights.append(max(counts[row] - sum(weights), 0))
+        ends[:, row] = Empirical([*values, 0], weights, family=family).interval()
     return ends

@@ -9,7 +9,7 @@ from klucb._input.native import as_list
 from klucb.families import recognise
 from klucb.inference.report import Report
 from klucb.policies import PooledKLUCB
-from klucb.serving.experiment.plan import Plan
+from klucb.serving.experiment.config import Config
 from klucb.serving.experiment.replica import Replica
 from klucb.serving.experiment.stats import stats as experiment_stats
 from klucb.serving.items import MOST, Item, Segment, as_segment
@@ -185,7 +185,7 @@ def _worker(store: Backend, name: str, header: Header) -> Worker:
     """One that serves nobody, to hold a name's data."""
     with store.reading(name):
         if header.setting("kind") == "experiment":
-            return Replica(Plan.from_settings(header.settings), Clock(), False)
+            return Replica(Config.from_header(header.settings), Clock(), False)
         template = PooledKLUCB(family=recognise(header.settings["family"]))
         half_life, count = header.setting("half_life"), header.setting("count")
         half_life = half_life and as_seconds(half_life, "half_life")

@@ -3,7 +3,7 @@ from libc.stdint cimport uint64_t
 
 
 # What a genuine token says. The payload is its issuer's own.
-cdef struct Claim:
+cdef struct Token:
     double time
     uint64_t serial
     const char* payload
@@ -36,4 +36,4 @@ cdef class Impression:
 cdef Impression new_impression(
     object item, Signer signer, double time, uint64_t serial, Py_ssize_t size
 )
-cdef object read_token(str token, tuple signers, object read_old_token, Claim* claim)
+cdef object read_token(str token, tuple signers, object read_old_token, Token* verified)

@@ -86,8 +86,8 @@ cdef Impression new_impression(
     return shown
 
 
-cdef object read_token(str token, tuple signers, object read_old_token, Claim* claim):
-    """Fill in the claim of a genuine token, and give the owner of its payload; otherwise None."""
+cdef object read_token(str token, tuple signers, object read_old_token, Token* verified):
+    """Fill in what a genuine token says, and give the owner of its payload; otherwise None."""
     if len(token) > LONGEST_TOKEN or not token.isascii():
         return None
     cdef bytes data
@@ -101,14 +101,14 @@ cdef object read_token(str token, tuple signers, object read_old_token, Claim* c
     for signer in signers if size >= HEAD and start[0] == VERSION else ():
         # Signing anew also refuses other spellings of the same bytes.
         if compare_digest(signer.sign(start, size), token):
-            memcpy(&claim.time, start + 1, 8)
-            memcpy(&claim.serial, start + 9, 8)
-            claim.payload, claim.size, claim.is_old = start + HEAD, size - HEAD, False
+            memcpy(&verified.time, start + 1, 8)
+            memcpy(&verified.serial, start + 9, 8)
+            verified.payload, verified.size, verified.is_old = start + HEAD, size - HEAD, False
             return data
     if (old := read_old_token(token, data)) is None:
         return None
-    claim.time, claim.serial, data = old
-    claim.payload, claim.size, claim.is_old = data, len(data), True
+    verified.time, verified.serial, data = old
+    verified.payload, verified.size, verified.is_old = data, len(data), True
     return data
 
 

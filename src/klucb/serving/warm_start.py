@@ -17,7 +17,7 @@ from klucb.serving.worker.native import Outbox
 ROUNDING = 2.0**-23  # one step of a float32, by which a total may pass an end
 
 
-class Log:
+class WarmStart:
     """The arguments of `Recommender.learn`. `least_weight` is that of a position."""
 
     def __init__(

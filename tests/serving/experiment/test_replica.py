@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from klucb import compare
-from klucb.serving.experiment.native import Kind, note_event, reward_event, visit_event
-from klucb.serving.experiment.plan import Plan
+from klucb.serving.experiment.config import Config
+from klucb.serving.experiment.native import EventType, note_event, reward_event, visit_event
 from klucb.serving.experiment.replica import Replica
 from klucb.serving.worker.native import Clock
 
@@ -20,8 +20,8 @@ CROWDS = st.lists(st.tuples(st.integers(0, 1), TIMES, st.integers(1, 3)), max_si
 
 
 def replica_of(variants=(0, 1), window=None):
-    plan = Plan.checked(variants, 0.95, 1, None, 0, False, window)
-    replica = Replica(plan, Clock(lambda: 0), False)
+    checked = Config.checked(variants, 0.95, 1, None, 0, False, window)
+    replica = Replica(checked, Clock(lambda: 0), False)
     with replica.lock:
         replica.announce()
     return replica
@@ -56,11 +56,13 @@ def by_brute_force(visits, rewards, crowds, now):
 def test_any_order_of_facts_gives_the_report_of_their_log(visits, rewards, crowds, random):
     replica, twin = replica_of(), replica_of()
     split = replica.router.split
-    events = [visit_event(Kind.VISITOR, user % 2, split, 1, time, user) for user, time in visits]
+    events = [
+        visit_event(EventType.VISITOR, user % 2, split, 1, time, user) for user, time in visits
+    ]
     events += [reward_event(0, 0.5, time, user, 3 * user + key) for user, time, key in rewards]
     events += events[::3]
     events += [
-        visit_event(Kind.CROWD, variant, split, n, time, 100 + int(time) + variant)
+        visit_event(EventType.CROWD, variant, split, n, time, 100 + int(time) + variant)
         for variant, time, n in crowds
     ]
     random.shuffle(events)
@@ -97,11 +99,11 @@ def test_decisions_take_effect_by_their_times_and_the_last_contender_stays():
 
 
 def test_lost_visitors_are_a_mismatch_and_stop_the_drops():
-    replica = Replica(Plan.checked([0, 1], 0.95, 1, None, 0, True, 1), Clock(), False)
+    replica = Replica(Config.checked([0, 1], 0.95, 1, None, 0, True, 1), Clock(), False)
     with replica.lock:
         replica.announce()
     for user in range(300):
-        apply(replica, visit_event(Kind.VISITOR, user > 30, replica.router.split, 1, 0, user))
+        apply(replica, visit_event(EventType.VISITOR, user > 30, replica.router.split, 1, 0, user))
         apply(replica, reward_event(0, 1, 0, user, user))
     replica.synced(bytes(32))
     report = replica.report()
@@ -113,9 +115,9 @@ def test_lost_visitors_are_a_mismatch_and_stop_the_drops():
     "body",
     [
         b"\xff",
-        visit_event(Kind.VISITOR, 0, 1, 1, 0, 0)[:-1],
-        visit_event(Kind.VISITOR, 2, 1, 1, 0, 0),
-        visit_event(Kind.CROWD, 0, 1, 1, float("nan"), 0),
+        visit_event(EventType.VISITOR, 0, 1, 1, 0, 0)[:-1],
+        visit_event(EventType.VISITOR, 2, 1, 1, 0, 0),
+        visit_event(EventType.CROWD, 0, 1, 1, float("nan"), 0),
         reward_event(1, 1, 0, 0, 0),
         reward_event(0, 2, 0, 0, 0),
         note_event(b"[]")[:-1],
@@ -132,7 +134,7 @@ def test_a_decision_that_comes_late_gives_the_same_report():
     early, late = replica_of(window=10), replica_of(window=10)
     notes = note_event(b'["shares", 30, [0.2, 0.8]]'), note_event(b'["shares", 25, [0.6, 0.4]]')
     events = [
-        visit_event(Kind.VISITOR, user % 2, early.router.split, 1, user / 40, user)
+        visit_event(EventType.VISITOR, user % 2, early.router.split, 1, user / 40, user)
         + reward_event(0, 1, user / 40, user, user)
         for user in range(1000)
     ]

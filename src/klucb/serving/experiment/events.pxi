@@ -7,7 +7,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 
-cpdef enum Kind:
+cpdef enum EventType:
     VISITOR = 0  # was assigned at this time, if not earlier
     CROWD = 1  # so many more visitors without a user came at about this time
     VISITOR_CALL = 2  # the same two, as calls of `assign`
@@ -59,7 +59,7 @@ cdef Py_ssize_t event_size(
 
 
 cpdef bytes visit_event(
-    Kind kind, uint16_t variant, uint32_t split, uint32_t count, double time, uint64_t identity
+    EventType kind, uint16_t variant, uint32_t split, uint32_t count, double time, uint64_t identity
 ):
     cdef Visit visit = Visit(kind, variant, split, count, time, identity)
     return (<char*>&visit)[:sizeof(visit)]

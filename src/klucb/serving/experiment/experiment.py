@@ -9,7 +9,8 @@ from uuid import UUID
 import numpy as np
 
 from klucb.inference.report import Report
-from klucb.serving.experiment.plan import Plan
+from klucb.inference.wording import late_rewards
+from klucb.serving.experiment.config import Config
 from klucb.serving.experiment.replica import Replica
 from klucb.serving.experiment.stats import stats
 from klucb.serving.items import ItemT
@@ -43,7 +44,7 @@ class Experiment(Service, Generic[ItemT]):
     variants
         From 2 to 1,000 strings, integers or booleans. A list is split evenly; a dict or a Series
         gives each its share at the start. The first is the control; otherwise their order does not
-        matter. A UUID stands for its text.
+        matter. A set is taken in sorted order. A UUID stands for its text.
     high
         The largest reward, and the most that a visitor counts for. With 1, a user converts once.
     metrics
@@ -56,7 +57,8 @@ class Experiment(Service, Generic[ItemT]):
         If False, the traffic stays as it is whatever the report says, as for a holdout.
     reward_window
         The seconds, or the timedelta, for which each visitor is followed. By default it is a day,
-        and grows by itself, up to 28, while rewards still come late.
+        and grows by itself, up to 28, while rewards still come late. It cannot foresee rewards that
+        follow a lull, as after a free trial; once they come, `report` and `health` say so.
     rng
         Seeds the split, for simulations.
     clock, store, name, secret, sync_interval, journal
@@ -97,16 +99,16 @@ class Experiment(Service, Generic[ItemT]):
         rng: Any = None,
     ) -> None:
         window = None if reward_window is None else as_seconds(reward_window, "reward_window")
-        self._plan = Plan.checked(variants, confidence, high, metrics, tolerance, drop, window)
+        self._config = Config.checked(variants, confidence, high, metrics, tolerance, drop, window)
         # A store keeps the first salt. This one serves until the store has been read, or without.
         rng = np.random.default_rng(rng)
         *_, oldest = as_secrets(secret) or [rng.bytes(32)]
-        purpose = json.dumps(["klucb users 1", str(name), self._plan.variants])
-        worker = Replica(self._plan, Clock(clock), store is not None, rng)
+        purpose = json.dumps(["klucb users 1", str(name), self._config.variants])
+        worker = Replica(self._config, Clock(clock), store is not None, rng)
         worker.salt = hmac.digest(oldest, purpose.encode(), "sha256")
         self._open(
             worker,
-            Header(settings=self._plan.settings(), salt=worker.salt.hex()),
+            Header(settings=self._config.to_header(), salt=worker.salt.hex()),
             store=store,
             name=name,
             secret=secret,
@@ -119,7 +121,7 @@ class Experiment(Service, Generic[ItemT]):
 
         The impression's `propensity` is the variant's share.
         A `user` gets the same one on every worker, until a drop or a change of shares moves them.
-        An integer or a UUID is the same user as its text. None or "" is a new visitor each time.
+        A whole number or a UUID is the same user as its text. None or "" is always a new visitor.
         """
         return self._worker.assign(user)
 
@@ -130,7 +132,7 @@ class Experiment(Service, Generic[ItemT]):
         forged or repeated token, and once the visitor's longest window is over. The token of a
         dropped variant still counts.
         """
-        number = 0 if metric is None else self._plan.number_of_metric(metric)
+        number = 0 if metric is None else self._config.number_of_metric(metric)
         return self._worker.reward(token, value, number)
 
     def reward_user(
@@ -142,7 +144,7 @@ class Experiment(Service, Generic[ItemT]):
         known not to count: the key is repeated, the longest window is over, or there is no such
         user. With a store, an unknown user gives True, since another worker may know them.
         """
-        return self._worker.reward_user(user, value, self._plan.number_of_metric(metric), key)
+        return self._worker.reward_user(user, value, self._config.number_of_metric(metric), key)
 
     def set_shares(self, shares: Mapping[ItemT, float]) -> None:
         """Split the traffic anew: here at once, and on other workers at their next sync.
@@ -151,17 +153,17 @@ class Experiment(Service, Generic[ItemT]):
         One who is moved within their window, as by a drop too, still counts in the mean of their
         first variant, but not in a lift. A dropped variant cannot come back.
         """
-        weights, contenders = self._plan.weights_of(shares), self.contenders()
-        for number, variant in enumerate(self._plan.variants):
+        weights, contenders = self._config.weights_of(shares), self.contenders()
+        for number, variant in enumerate(self._config.variants):
             if variant in contenders and number not in weights:
                 raise ValueError(f"shares must name every contender, and lacks {variant!r}")
             if variant not in contenders and weights.get(number):
                 raise ValueError(f"{variant!r} has been dropped, so it cannot have a share")
-        self._decide("shares", [weights.get(each, 0.0) for each in range(len(self._plan.shares))])
+        self._decide("shares", [weights.get(each, 0.0) for each in range(len(self._config.shares))])
 
     def finish(self, variant: ItemT) -> None:
         """End the test by hand: everybody gets this variant, even if it had been dropped."""
-        self._decide("finish", self._plan.number_of_variant(variant, "variant"))
+        self._decide("finish", self._config.number_of_variant(variant, "variant"))
 
     def _decide(self, kind: str, choice: Any) -> None:
         self._worker.start()
@@ -172,14 +174,14 @@ class Experiment(Service, Generic[ItemT]):
     def contenders(self) -> list[ItemT]:
         """The variants that have not been dropped, in the order given."""
         self._worker.catch_up()
-        return [self._plan.design.variants[number] for number in self._worker.contenders]
+        return [self._config.design.variants[number] for number in self._worker.contenders]
 
     @property
     def winner(self) -> ItemT | None:
         """The last contender; None while there are several. With `drop=False`, see `report`."""
         self._worker.catch_up()
         left = self._worker.contenders
-        return self._plan.design.variants[left[0]] if len(left) == 1 else None
+        return self._config.design.variants[left[0]] if len(left) == 1 else None
 
     def report(self, control: ItemT | None = None, metric: str | None = None) -> Report[ItemT]:
         """The verdict, and each variant's lift over the control, among the finished visitors.
@@ -202,12 +204,14 @@ class Experiment(Service, Generic[ItemT]):
         return stats(self._worker)
 
     def _warnings(self) -> list[str]:
-        visitors = self._worker.visitors
-        full = f"it holds {visitors.limit:,} users or rewards, and counts no new ones"
-        return super()._warnings() + [full] * visitors.is_full
+        warnings, visitors = super()._warnings(), self._worker.visitors
+        if visitors.is_full:
+            warnings.append(f"it holds {visitors.limit:,} users or rewards, and counts no new ones")
+        window, longer = self._worker.longer_window()
+        return warnings if longer is None else [*warnings, late_rewards(window, longer)]
 
     def __repr__(self) -> str:
-        left, size = len(self._worker.contenders), len(self._plan.shares)
+        left, size = len(self._worker.contenders), len(self._config.shares)
         return (
             f"<Experiment {self._session.name!r}: {left} of {size} variants contend, "
             f"{self._where()}>"

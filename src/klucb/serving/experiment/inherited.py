@@ -4,31 +4,31 @@ import json
 from collections.abc import Iterator
 from itertools import count, islice
 
+from klucb.serving.experiment.config import Config
 from klucb.serving.experiment.native import (
     INHERITED,
-    Kind,
+    EventType,
     calls_event,
     note_event,
     reward_event,
     visit_event,
 )
-from klucb.serving.experiment.plan import Plan
 from klucb.serving.sync.migration import OldExperiment
 
 MOST_IN_A_CROWD = 2**32 - 1
 EVENTS_A_BODY = 4096
 
 
-def bodies_of(old: OldExperiment, plan: Plan) -> Iterator[tuple[bytes, float]]:
+def bodies_of(old: OldExperiment, config: Config) -> Iterator[tuple[bytes, float]]:
     """Each call of `assign` becomes a visitor whose window ended long ago."""
-    events = _events(old, plan)
+    events = _events(old, config)
     while body := b"".join(islice(events, EVENTS_A_BODY)):
         yield body, 0
 
 
-def _events(old: OldExperiment, plan: Plan) -> Iterator[bytes]:
+def _events(old: OldExperiment, config: Config) -> Iterator[bytes]:
     numbers = {
-        item: plan.variants.index(item) for item in dict.fromkeys([*old.items, *plan.variants])
+        item: config.variants.index(item) for item in dict.fromkeys([*old.items, *config.variants])
     }
     totals = {numbers[item]: each for item, each in old.items.items()}
     founders = [
@@ -46,9 +46,9 @@ def _events(old: OldExperiment, plan: Plan) -> Iterator[bytes]:
         for size, total in [*each.ranges.values(), (unrewarded, 0)]:
             for start in range(0, round(size), MOST_IN_A_CROWD):
                 identity, part = next(identities), min(round(size) - start, MOST_IN_A_CROWD)
-                value = min(total / size / plan.highs[None], 1)
-                yield visit_event(Kind.CROWD, variant, INHERITED, part, 0, identity)
+                value = min(total / size / config.highs[None], 1)
+                yield visit_event(EventType.CROWD, variant, INHERITED, part, 0, identity)
                 yield reward_event(0, value, 0, identity, identity)
     # Those who have had their reward are counted above, and must not count again.
     for identity in old.rewarded:
-        yield visit_event(Kind.VISITOR, 0, INHERITED, 0, 0, identity)
+        yield visit_event(EventType.VISITOR, 0, INHERITED, 0, 0, identity)

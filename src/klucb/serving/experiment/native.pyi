@@ -16,7 +16,7 @@ POINT_BITS: int
 
 _Splits = dict[int, tuple[float, ...]]
 
-class Kind(IntEnum):
+class EventType(IntEnum):
     VISITOR = 0
     CROWD = 1
     VISITOR_CALL = 2
@@ -26,7 +26,7 @@ class Kind(IntEnum):
     NOTE = 6
 
 def visit_event(
-    kind: Kind, variant: int, split: int, count: int, time: float, identity: int
+    kind: EventType, variant: int, split: int, count: int, time: float, identity: int
 ) -> bytes: ...
 def calls_event(variant: int, count: int, time: float) -> bytes: ...
 def reward_event(metric: int, value: float, time: float, identity: int, key: int) -> bytes: ...

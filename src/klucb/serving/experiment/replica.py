@@ -12,9 +12,9 @@ from klucb.inference.native import Tally
 from klucb.inference.report import Facts, Metric, Report, make_report
 from klucb.inference.verdict import Reason
 from klucb.serving.experiment.allocation import Allocation
+from klucb.serving.experiment.config import Config
 from klucb.serving.experiment.inherited import bodies_of
 from klucb.serving.experiment.native import INHERITED, Assigner, History, calls_event, note_event
-from klucb.serving.experiment.plan import Plan
 from klucb.serving.sync import migration
 from klucb.serving.worker.native import Clock
 from klucb.serving.worker.turns import pause
@@ -30,16 +30,16 @@ class Replica(Assigner):
     Decisions take effect in the order of their times, so workers that know the same notes agree.
     """
 
-    def __init__(self, plan: Plan, clock: Clock, shared: bool, rng: Any = None) -> None:
-        self.plan = plan
+    def __init__(self, config: Config, clock: Clock, shared: bool, rng: Any = None) -> None:
+        self.config = config
         self.splits: dict[int, tuple[float, ...]] = {}
         seed = np.random.default_rng(rng).integers(2**64, size=2, dtype=np.uint64).tolist()
-        highs = tuple(plan.highs.values())
-        super().__init__(clock, shared, plan.variants, highs, plan.windows, self.splits, seed)
+        highs = tuple(config.highs.values())
+        super().__init__(clock, shared, config.variants, highs, config.windows, self.splits, seed)
         self.notes: dict[bytes, Any] = {}
         self._unconfirmed: set[bytes] = set()  # notes that the store may have lost
         self._decisions: list[Any] = []
-        self._founders = list(range(len(plan.shares)))
+        self._founders = list(range(len(config.shares)))
         self._horizon = 0.0  # windows that end after this are not finished
         self.news_at = self.judge_at = 1
         self._replay([], from_start=True)
@@ -57,7 +57,7 @@ class Replica(Assigner):
                 self.splits[fields[0]] = tuple(fields[1])
             elif kind == "inherited":
                 self._founders, self.inherited, starts_over = fields[0], True, True
-                self.splits[INHERITED] = Allocation(self.plan.shares, self._founders).shares
+                self.splits[INHERITED] = Allocation(self.config.shares, self._founders).shares
             elif kind in DECISIONS:
                 decisions.append((fields[0], kind, fields[1]))
         decisions.sort()
@@ -69,7 +69,7 @@ class Replica(Assigner):
     def _replay(self, decisions: list[Any], from_start: bool) -> None:
         """Carry out the decisions that come after those already taken, or all of them."""
         if from_start:
-            self.allocation, self._decisions = Allocation(self.plan.shares, self._founders), []
+            self.allocation, self._decisions = Allocation(self.config.shares, self._founders), []
             routers, times = [self.allocation.router()], list[float]()
         else:
             routers, times = list(self.visitors.history.routers), list(self.visitors.history.times)
@@ -88,7 +88,7 @@ class Replica(Assigner):
         self.visitors.follow(history, 0 if from_start else fresh[0][0])
         self.route_by(routers[-1])
         dropped = self.allocation.dropped
-        self.contenders = [each for each in self.plan.design.variants if each not in dropped]
+        self.contenders = [each for each in self.config.design.variants if each not in dropped]
 
     def write_note(self, *fields: Any) -> None:
         """Tell the store, unless it knows. The caller holds the lock."""
@@ -105,7 +105,7 @@ class Replica(Assigner):
 
     def announce(self) -> None:
         """Before the first assignment under a split."""
-        self.write_note("order", list(self.plan.design.variants))
+        self.write_note("order", list(self.config.design.variants))
         self.write_note("split", self.router.split, self.router.shares)
         self.announced = True
 
@@ -114,9 +114,9 @@ class Replica(Assigner):
         # Workers may have a clock of their own.
         self.finish_visitors(max(self.clock.now(), *(last for _, last, *_ in self.calls())))
         for order in [note[1] for note in self.notes.values() if note[0] == "order"][:1]:
-            variants = {number: self.plan.design.variants[number] for number in order}
-            design = replace(self.plan.design, variants=variants, control=order[0])
-            self.plan = replace(self.plan, design=design)
+            variants = {number: self.config.design.variants[number] for number in order}
+            design = replace(self.config.design, variants=variants, control=order[0])
+            self.config = replace(self.config, design=design)
 
     # The log.
 
@@ -137,7 +137,7 @@ class Replica(Assigner):
 
     def inherit(self, old: migration.OldExperiment) -> Iterator[tuple[bytes, float]]:
         """The bodies that stand for what 0.2.0 stored."""
-        return bodies_of(old, self.plan)
+        return bodies_of(old, self.config)
 
     def item_of_old_token(self, payload: bytes) -> Any:
         return migration.item_of(payload)
@@ -182,11 +182,11 @@ class Replica(Assigner):
             # Judging takes time in proportion to the contenders, so many wait for more news.
             self.news_at = changes + 1 + 4 * max(len(contenders) - FEW, 0)
             self.judge_at = self.news_at + changes // 256
-            if not (self.plan.drop and len(contenders) > 1):
+            if not (self.config.drop and len(contenders) > 1):
                 return False
             outcomes = self.visitors.tallies[self.chosen_window()][0].copy()
             arrivals = self.visitors.arrivals.copy()
-        dropped = verdict.drops(self.plan.design, outcomes, contenders)
+        dropped = verdict.drops(self.config.design, outcomes, contenders)
         if not dropped or verdict.is_mismatched(arrivals):
             return False
         self.decide("drop", list(dropped.items()))
@@ -196,20 +196,27 @@ class Replica(Assigner):
         """Its number. The caller holds the lock."""
         return verdict.choose_window([tallies[0] for tallies in self.visitors.tallies], INHERITED)
 
+    def longer_window(self) -> tuple[float, float | None]:
+        """The seconds of the chosen window; and of a longer one, if the rewards call for that."""
+        tallies, windows = [each[0] for each in self.visitors.tallies], self.config.windows
+        with self.lock:
+            chosen = self.chosen_window()
+            longer = verdict.longer_window(tallies, chosen, INHERITED)
+        return windows[chosen], None if longer is None else windows[longer]
+
     def report(self, control: Any = None, metric: str | None = None) -> Report[Any]:
         """See `Experiment.report`."""
-        plan, number = self.plan, self.plan.number_of_metric(metric)
-        base = (
-            plan.design.control if control is None else plan.number_of_variant(control, "control")
-        )
+        config, number = self.config, self.config.number_of_metric(metric)
+        base = config.design.control
+        if control is not None:
+            base = config.number_of_variant(control, "control")
         self.finish_visitors()
         with self.lock:
             window, dropped = self.chosen_window(), dict(self.allocation.dropped)
             outcomes, shown = (self.visitors.tallies[window][at].copy() for at in (0, number))
             arrivals: Tally = self.visitors.arrivals.copy()
             visitors = self.visitors.count + sum(crowd for *_, crowd in self.calls())
+            seconds, longer = self.longer_window()
         pending = round(visitors - outcomes.sums().visitors.sum())
-        facts = Facts(
-            outcomes, verdict.is_mismatched(arrivals), dropped, plan.windows[window], pending
-        )
-        return make_report(plan.design, facts, Metric(metric, plan.highs[metric], shown), base)
+        facts = Facts(outcomes, verdict.is_mismatched(arrivals), dropped, seconds, pending, longer)
+        return make_report(config.design, facts, Metric(metric, config.highs[metric], shown), base)

@@ -15,20 +15,21 @@ from klucb.serving.worker.turns import pause
 
 def stats(replica: Replica) -> Stats[Any]:
     """See `Experiment.stats`."""
-    plan, table = replica.plan, replica.visitors
+    config, table = replica.config, replica.visitors
     replica.finish_visitors()
     with replica.lock:
         window, contenders = replica.chosen_window(), replica.contenders
-        finished, so_far = table.tallies[window][0].copy(), Tally(len(plan.shares), replica.splits)
+        finished = table.tallies[window][0].copy()
+        so_far = Tally(len(config.shares), replica.splits)
         calls, last_calls, unsent_calls, unsent_crowds = np.array(replica.calls()).T
     for start in range(0, len(table), SLICE):
         with replica.lock:
-            table.tally_so_far(so_far, plan.windows[window], start, start + SLICE)
+            table.tally_so_far(so_far, config.windows[window], start, start + SLICE)
         pause()
     with replica.lock:
         sums = so_far.sums()
 
-    order, high = list(plan.design.variants), plan.highs[None]
+    order, high = list(config.design.variants), config.highs[None]
     visitors, totals, ends = sums.visitors.sum(axis=0) + unsent_crowds, sums.totals.sum(axis=0), []
     for variant in order:
         values, counts = so_far.sample(variant)
@@ -37,11 +38,11 @@ def stats(replica: Replica) -> Stats[Any]:
         counts.append(max(visitors[variant] - sum(counts), 0))
         ends.append(Empirical([*values, 0], counts, family=Bounded(0, 1)).interval())
     lower, upper = high * np.array(ends).T
-    shares = progress(plan.design, finished, contenders)
+    shares = progress(config.design, finished, contenders)
     with np.errstate(invalid="ignore"):
         means = high * totals / visitors
     columns = {
-        "item": list(plan.design.variants.values()),
+        "item": list(config.design.variants.values()),
         "impressions": (calls + unsent_calls)[order],
         "visitors": visitors[order],
         "rewards": high * totals[order],

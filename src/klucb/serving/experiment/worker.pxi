@@ -6,7 +6,7 @@
 from klucb._input.native cimport as_number
 from klucb._memory cimport extend
 from klucb.formulas.elementary cimport clamp, to_bits
-from klucb.serving.tokens cimport Claim, Impression
+from klucb.serving.tokens cimport Token, Impression
 from klucb.serving.worker.native cimport (
     ACCEPTED, EXPIRED, FORGED, GONE, REPEATED, Clock, Outcome, Worker, time_on
 )
@@ -21,7 +21,7 @@ cdef struct OpenEvent:  # in the outbox; further calls add to it while its turn 
     uint64_t turn
 
 
-cdef struct Traffic:  # of one variant
+cdef struct Usage:  # of one variant
     double calls
     double last_call
     double unsent_calls
@@ -51,7 +51,7 @@ cdef class Assigner(Worker):
     cdef public uint64_t news_at, judge_at
     cdef tuple variants, highs
     cdef double tick  # the seconds that one crowd spans
-    cdef Traffic* traffic
+    cdef Usage* usage
     cdef uint64_t[RECENT] recent  # users of whom the store has been told
     cdef Stream stream
 
@@ -62,10 +62,10 @@ cdef class Assigner(Worker):
         self.variants, self.highs, self.stream = variants, highs, Stream(seed[0], seed[1])
         self.visitors = Visitors(len(variants), len(highs), windows, splits)
         self.tick = clamp(1, windows[0] / 1024, windows[0] / 64)
-        extend(&self.traffic, len(variants))
+        extend(&self.usage, len(variants))
 
     def __dealloc__(self):
-        release(self.traffic)
+        release(self.usage)
 
     def route_by(self, Router router not None):
         if self.router is None or router.split != self.router.split:
@@ -75,9 +75,8 @@ cdef class Assigner(Worker):
     def assign(self, user):
         cdef Visit visit
         cdef Impression shown
-        if user is not None:
-            user = as_item(user, "a user")
-        cdef bint is_user = user is not None and (type(user) is not str or len(<str>user) > 0)
+        user = as_id(user, "a user")
+        cdef bint is_user = user is not None
         self.enter()
         try:
             if not self.announced:
@@ -97,7 +96,7 @@ cdef class Assigner(Worker):
             shown.size -= 0 if is_user else sizeof(uint64_t)
             if self.outbox is None:
                 self.count_calls(&visit)
-                self.visitors.queue_visit(&visit)
+                self.visitors.defer_visit(&visit)
                 if self.visitors.is_behind(visit.time):
                     self.visitors.settle(visit.time, SETTLED_A_CALL)
             else:
@@ -109,18 +108,18 @@ cdef class Assigner(Worker):
         return shown
 
     def reward(self, token, value, int metric):
-        cdef Claim claim
+        cdef Token verified
         cdef Outcome outcome = FORGED
         cdef Reward reward = self.new_reward(value, metric)
         cdef Visit visit
-        owner = self.read_claim(token, &claim)
+        owner = self.verify_token(token, &verified)
         self.enter()
         try:
-            if owner is not None and self.read_payload(&claim, &visit):
+            if owner is not None and self.read_payload(&verified, &visit):
                 reward.time = max(time_on(self.clock), visit.time)
-                reward.identity, reward.key = visit.identity, mixed(claim.serial, metric)
+                reward.identity, reward.key = visit.identity, mixed(verified.serial, metric)
                 outcome = EXPIRED
-                if claim.time >= max(reward.time - self.window, self.earliest):
+                if verified.time >= max(reward.time - self.window, self.earliest):
                     outcome = self.accept(&reward, &visit)
         finally:
             self.leave()
@@ -129,13 +128,12 @@ cdef class Assigner(Worker):
     def reward_user(self, user, value, int metric, key):
         cdef Outcome outcome = GONE
         cdef Reward reward = self.new_reward(value, metric)
-        user = None if user is None else as_item(user, "a user")
-        key = None if key is None else as_item(key, "a key")
+        user, key = as_id(user, "a user"), as_id(key, "a key")
         self.enter()
         try:
-            if user is not None and user != "":
+            if user is not None:
                 reward.time, reward.identity = time_on(self.clock), self.identify(user)
-                if key is None or key == "":
+                if key is None:
                     self.serial += 1
                     reward.key = mixed(self.serial, to_bits(reward.time))
                 else:
@@ -161,10 +159,10 @@ cdef class Assigner(Worker):
 
     def calls(self):
         """For each variant: the store's calls, the last one's time, and what is still unsent."""
-        cdef const Traffic* each
+        cdef const Usage* each
         return [
             (each.calls, each.last_call, each.unsent_calls, each.unsent_crowd)
-            for each in self.traffic[:len(self.variants)]
+            for each in self.usage[:len(self.variants)]
         ]
 
     def check(self, bytes body not None):
@@ -199,7 +197,7 @@ cdef class Assigner(Worker):
         with self.lock:
             self.visitors.empty_crowds()
             for variant in range(len(self.variants)):
-                self.traffic[variant].calls = 0
+                self.usage[variant].calls = 0
 
     cdef int reseed(self, Stream stream) except -1:
         self.stream = stream
@@ -207,7 +205,7 @@ cdef class Assigner(Worker):
 
     cdef int drop_unsent(self) except -1:
         for variant in range(len(self.variants)):
-            self.traffic[variant].unsent_calls = self.traffic[variant].unsent_crowd = 0
+            self.usage[variant].unsent_calls = self.usage[variant].unsent_crowd = 0
         return 0
 
     @cython.final
@@ -217,28 +215,29 @@ cdef class Assigner(Worker):
     @cython.final
     cdef Reward new_reward(self, object value, int metric) except *:
         cdef double high = self.highs[metric]
-        return Reward(REWARD, metric, as_number(value, "value", 0, high) / high, 0, 0, 0)
+        cdef double share = as_number(value, "value, which `high` limits,", 0, high) / high
+        return Reward(REWARD, metric, share, 0, 0, 0)
 
     @cython.final
-    cdef bint read_payload(self, const Claim* claim, Visit* visit) except -1:
+    cdef bint read_payload(self, const Token* verified, Visit* visit) except -1:
         """The assignment that a token proves. Gives whether it is one of this experiment's."""
-        cdef Payload payload = Payload(0, INHERITED, claim.serial)
-        if claim.is_old:
-            item = self.item_of_old_token(claim.payload[:claim.size])
+        cdef Payload payload = Payload(0, INHERITED, verified.serial)
+        if verified.is_old:
+            item = self.item_of_old_token(verified.payload[:verified.size])
             if item not in self.variants:
                 return False
             payload.variant = self.variants.index(item)
         else:
-            memcpy(&payload, claim.payload, min(claim.size, <Py_ssize_t>sizeof(Payload)))
-        cdef bint is_user = claim.size == sizeof(Payload) and not claim.is_old
+            memcpy(&payload, verified.payload, min(verified.size, <Py_ssize_t>sizeof(Payload)))
+        cdef bint is_user = verified.size == sizeof(Payload) and not verified.is_old
         visit[0] = Visit(
-            VISITOR, payload.variant, payload.split, is_user, claim.time, payload.identity
+            VISITOR, payload.variant, payload.split, is_user, verified.time, payload.identity
         )
         return payload.variant < len(self.variants)
 
     @cython.final
     cdef Outcome accept(self, const Reward* reward, const Visit* visit) except *:
-        self.visitors.empty_queue(self.visitors.tail)
+        self.visitors.add_deferred()
         cdef double first_time = self.visitors.first_time(reward.identity)
         # With a store, another worker's word of the assignment may have yet to come.
         if first_time == INFINITY and visit == NULL and self.outbox is None:
@@ -262,26 +261,26 @@ cdef class Assigner(Worker):
 
     @cython.final
     cdef void count_calls(self, const Visit* visit) noexcept:
-        cdef Traffic* traffic = self.traffic + visit.variant
+        cdef Usage* usage = self.usage + visit.variant
         if visit.kind >= VISITOR_CALL:
-            traffic.calls += visit.count + (visit.identity << 32 if visit.kind == CALLS else 0)
-            traffic.last_call = max(visit.time, traffic.last_call)
+            usage.calls += visit.count + (visit.identity << 32 if visit.kind == CALLS else 0)
+            usage.last_call = max(visit.time, usage.last_call)
 
     @cython.final
     cdef int send_call(self, Visit* visit) except -1:
-        cdef Traffic* traffic = self.traffic + visit.variant
+        cdef Usage* usage = self.usage + visit.variant
         cdef uint64_t* recent = self.recent + visit.identity % RECENT
         if visit.kind == VISITOR_CALL and recent[0] != visit.identity:
             self.send_bytes(<const char*>visit, sizeof(Visit))
-            self.visitors.queue_visit(visit)
+            self.visitors.defer_visit(visit)
             recent[0] = visit.identity
         elif visit.kind == VISITOR_CALL:
             visit.kind, visit.identity = CALLS, 0
-            self.add_to(&traffic.returns, visit).time = visit.time
+            self.add_to(&usage.returns, visit).time = visit.time
         else:
-            self.add_to(&traffic.crowd, visit)
+            self.add_to(&usage.crowd, visit)
         self.outbox.changes += 1
-        traffic.last_call = max(visit.time, traffic.last_call)
+        usage.last_call = max(visit.time, usage.last_call)
         self.count_unsent(visit, 1)
         return 0
 
@@ -299,8 +298,8 @@ cdef class Assigner(Worker):
 
     @cython.final
     cdef void count_unsent(self, const Visit* visit, double count) noexcept:
-        self.traffic[visit.variant].unsent_calls += count
-        self.traffic[visit.variant].unsent_crowd += count * (visit.kind == CROWD_CALL)
+        self.usage[visit.variant].unsent_calls += count
+        self.usage[visit.variant].unsent_crowd += count * (visit.kind == CROWD_CALL)
 
     @cython.final
     cdef char* send_bytes(self, const char* event, Py_ssize_t size) except? NULL:
@@ -312,6 +311,15 @@ cdef class Assigner(Worker):
         self.outbox.commit(place + size)
         self.outbox.changes += event[0] >= REWARD
         return place
+
+
+cdef inline object as_id(object value, str name):
+    """None for a blank. A whole float is an integer, if it is too small to have lost digits."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2 ** 53:
+        return int(value)
+    if value is not None:
+        value = as_item(value, name)
+    return None if type(value) is str and len(<str>value) == 0 else value
 
 
 cdef inline uint64_t mixed(uint64_t number, uint64_t label) noexcept:

@@ -175,14 +175,14 @@ cdef class Ledger:
         """Add an amount, scaled by `growth`, to some parts of a cell."""
         cdef Cell* cell = &self.cells[index]
         cdef Amount before = cell.known
-        if cell.local == NONE and not parts & (PENDING | TALLIED):
+        if cell.local == NONE and not parts & (PENDING | MERGED):
             if parts & STORED:
                 cell.known = plus(cell.known, amount)
             return add_up(self, cell, before)
         cdef Local* local = local_of(self, cell)
         if parts & STORED:
             local.stored = plus(local.stored, amount)
-        if parts & (PENDING | TALLIED):
+        if parts & (PENDING | MERGED):
             local.pending = plus(local.pending, amount)
             local.records += parts & PENDING != 0 or local.records == 0
         if parts & SETTLED and local.records:
@@ -213,7 +213,7 @@ cdef class Ledger:
         if self.outbox is None and parts & (UNSENT | PENDING):
             parts = STORED
         elif parts == UNSENT:
-            parts = tally(self, index, amount, time)
+            parts = add_to_delta(self, index, amount, time)
         add_at(self, index, amount, parts, time)
         return add_at(self, self.cell_of(arm, 0, number), amount, parts, time) if segment else 0
 
@@ -283,7 +283,7 @@ cdef class Ledger:
             if parts & STORED and cell.local != NONE:
                 self.locals[cell.local].stored = NOTHING
             if parts & PENDING and cell.local != NONE:
-                self.locals[cell.local].pending, self.locals[cell.local].tally = NOTHING, NULL
+                self.locals[cell.local].pending, self.locals[cell.local].delta = NOTHING, NULL
             add_up(self, cell, before)
         return 0
 
@@ -291,7 +291,7 @@ cdef class Ledger:
         """Free an item's arm and its cells."""
         cdef int following, index = self.entries[arm].cell
         self.clear(arm, STORED | PENDING)
-        self.entries[arm].status, self.entries[arm].standing = DELETED, UNCONFIRMED
+        self.entries[arm].status, self.entries[arm].listing = DELETED, UNLISTED
         self.listener.restated(arm)
         while index != NONE:
             following = self.cells[index].next
@@ -320,8 +320,8 @@ cdef class Ledger:
         """Start a record of this item, as it is known here. Gives the owner of its keys."""
         cdef const Entry* entry = &self.entries[arm]
         record[0] = records.blank()
-        record.life, record.epoch = entry.life, entry.epoch
-        record.new = self.outbox is not None and entry.standing == UNCONFIRMED
-        record.reborn = entry.reborn
+        record.incarnation, record.epoch = entry.incarnation, entry.epoch
+        record.new = self.outbox is not None and entry.listing == UNLISTED
+        record.recreated = entry.recreated
         owner = encode(self.items[arm], &record.item)
         return (owner, encode(self.segment_names[segment], &record.segment)) if segment else owner

@@ -1,6 +1,6 @@
 # For how long a name's spent tokens are remembered. Workers that read one log agree on it.
 #
-# A sweep forgets the tokens that had expired at the sweep before. So a claim that was accepted just
+# A sweep forgets the tokens that had expired at the sweep before. So a token that was accepted just
 # in time, or has waited out an outage of the store, has the time between the two to arrive in.
 
 cdef enum:

@@ -44,7 +44,7 @@ cdef struct Local:
     Amount pending  # in records that have yet to come back from the store
     int records  # how many
     int statuses  # how many of them give the item a status
-    char* tally  # the amount of the cell's record in the outbox, while that has this `turn`
+    char* delta  # the amount of the cell's record in the outbox, while that has this `turn`
     uint64_t turn
     double since  # the time of that record's first impression; 0 if it has no time
     bint has_unseen  # that record has such a field
@@ -54,27 +54,27 @@ cdef enum Part:
     STORED = 1
     UNSENT = 2  # a new change, for the ledger to put in the outbox
     PENDING = 4  # in a new record there
-    TALLIED = 8  # in a record that was pending already
+    MERGED = 8  # in a record that was pending already
     SETTLED = 16  # no longer pending
 
 
-cdef enum Standing:
-    UNCONFIRMED  # the store has yet to list the item
-    CONFIRMED
-    DOUBTED  # it was confirmed, but a snapshot is being loaded
+cdef enum Listing:
+    UNLISTED  # the store has yet to list the item
+    LISTED
+    STALE  # it was listed, but a snapshot is being loaded
 
 
 cdef struct Entry:
     uint64_t key  # the item's `hash_of`; or, if that was taken, its address, which is even
-    # A change is void if it was made in another life of the item, or in an earlier epoch.
-    double life  # no earlier than its last deletion, and earlier than its next
+    # A change is void if it was made in another incarnation of the item, or in an earlier epoch.
+    double incarnation  # no earlier than its last deletion, and earlier than its next
     double epoch  # the time of its last reset
     double shown
     int cell
     uint8_t status  # DELETED for a free arm
     uint8_t stored_status
-    uint8_t standing
-    uint8_t reborn  # `life` is the time of a deletion of this very item
+    uint8_t listing
+    uint8_t recreated  # `incarnation` is the time of a deletion of this very item
 
 
 cdef packed struct Group:  # an item's cells in one segment
@@ -168,9 +168,9 @@ cdef struct Expiry:
 
 
 @cython.final
-cdef class Notices:
+cdef class Tombstones:
     cdef object recent  # their times, by item, oldest first
-    cdef dict unconfirmed  # those that the store has yet to list
+    cdef dict unlisted  # those that the store has yet to list
     cdef double horizon  # the time of the latest that has been forgotten
 
     cdef double time_of(self, object item) except -1
@@ -179,7 +179,7 @@ cdef class Notices:
 
 
 @cython.final
-cdef class Spent:
+cdef class DeduplicationSet:
     cdef Span* spans  # in order of time
     cdef Py_ssize_t n_spans
     cdef Py_ssize_t size
@@ -231,12 +231,12 @@ cdef class LedgerWorker(Worker):
     cdef Counting counting
     cdef tuple position_weights  # None if they are learnt
     cdef double lowest, highest  # reward. The ledger holds what a reward has above the lowest
-    cdef Spent accepted  # here, and not yet back from the store
+    cdef DeduplicationSet accepted  # here, and not yet back from the store
     cdef readonly Py_ssize_t unsegmented  # requests that were served without their segment
 
     # The store's side of the ledger.
-    cdef Notices deletions, resets
-    cdef Spent spent
+    cdef Tombstones deletions, resets
+    cdef DeduplicationSet spent
     cdef Expiry expiry
     cdef bint loading
 

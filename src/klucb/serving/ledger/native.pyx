@@ -4,12 +4,12 @@ cimport cython
 from libc.string cimport memcpy, memset
 
 from klucb._memory cimport release, reserve
+from klucb.inference.ranges cimport RANGES, range_of
 from klucb.serving.items cimport MOST_ITEMS, Key, decode, encode
 from klucb.serving.ledger cimport records
 from klucb.serving.ledger.ages cimport add_age
-from klucb.serving.ledger.ranges cimport range_of
 from klucb.serving.ledger.records cimport (
-    RANGES, RESET, RESTORED, SCORED, SERVED, SQUARES, UNSTATED, AgeShares, plus, times,
+    RESET, RESTORED, SCORED, SERVED, SQUARES, UNSTATED, AgeShares, plus, times,
 )
 
 cdef enum:
@@ -18,15 +18,15 @@ cdef enum:
 cdef Amount NOTHING = Amount(0, 0, 0)
 
 include "storage.pxi"
-include "tallies.pxi"
+include "deltas.pxi"
 include "cells.pxi"
-include "notices.pxi"
-include "spent.pxi"
+include "tombstones.pxi"
+include "deduplication.pxi"
 include "expiry.pxi"
 include "calibration.pxi"
 include "replica.pxi"
 include "snapshot.pxi"
 include "worker.pxi"
-include "claims.pxi"
+include "tokens.pxi"
 include "warm_start.pxi"
-include "standings.pxi"
+include "export.pxi"

@@ -8,7 +8,7 @@ from klucb.serving.ledger.ages cimport STAGES
 from klucb.serving.ledger.traffic cimport Traffic, is_possible
 
 cdef enum:
-    RANGES = 610  # cells 1 to RANGES hold the amounts of a bounded family
+    # Cells 1 to RANGES, which is 610, hold the amounts of a bounded family.
     SCORED = 611  # this cell holds expected rewards, and the rewards that came of them
     SQUARES = 612  # under Poisson, the sum of the rewards' squares, and that of the same rewards
     SERVED = 613  # where only a reward counts an impression: those served, and their scores
@@ -20,14 +20,14 @@ cdef enum:
     HAS_NUMBER = 4
     HAS_AMOUNT = 8
     HAS_SHOWN = 16
-    HAS_CLAIM = 32
-    HAS_LIFE = 64
+    HAS_TOKEN = 32
+    HAS_INCARNATION = 64
     IS_RECORD = 128
     # The second holds the status, and these.
     STATUS = 7
     IS_NEW = 8
-    IS_TALLY = 32
-    IS_REBORN = 64
+    IS_DELTA = 32
+    IS_RECREATED = 64
     HAS_MORE = 128
     # The third, if there is more.
     HAS_UNSEEN = 1
@@ -63,17 +63,17 @@ cdef enum Status:
 cdef struct Record:
     Key item
     Key segment  # with NULL data for none
-    double life, epoch  # of the item, as its maker knew them (native.pxd)
+    double incarnation, epoch  # of the item, as its maker knew them (native.pxd)
     uint16_t number
     Amount amount
     double shown
     uint8_t status
     bint new  # its maker had not met the item in the store
-    bint reborn  # its maker knew of a deletion of the item at the time `life`
-    # A tally's amount grows in place until it is sent. A segment's counts in all traffic too.
-    bint tally
-    # A claim counts once for each token and kind. Its amount is an impression, a reward or both.
-    bint claim
+    bint recreated  # its maker knew of a deletion of the item at the time `incarnation`
+    # A delta's amount grows in place until it is sent. A segment's counts in all traffic too.
+    bint delta
+    # A token counts once for each kind. Its record's amount is an impression, a reward or both.
+    bint has_token
     bint seen  # the kind; otherwise it is a reward
     double time
     uint64_t serial
@@ -102,7 +102,7 @@ cdef inline Py_ssize_t most_bytes(const Record* record) noexcept:
 
 
 cdef inline Py_ssize_t most_token_bytes(const Record* record) noexcept:
-    """For one that has no amount, no claim and no sums."""
+    """For one that has no amount, no token and no sums."""
     return 40 + record.item.size + record.segment.size
 
 
@@ -118,12 +118,12 @@ cdef inline char* put_key(char* out, Key key) noexcept:
 
 
 cdef inline char* write(char* out, const Record* record) noexcept:
-    """Gives the end of what it wrote. A zero is left out, but for a tally's amount."""
+    """Gives the end of what it wrote. A zero is left out, but for a delta's amount."""
     cdef uint8_t fields = (
-        IS_RECORD | HAS_EPOCH * (record.epoch != 0) | HAS_LIFE * (record.life != 0)
+        IS_RECORD | HAS_EPOCH * (record.epoch != 0) | HAS_INCARNATION * (record.incarnation != 0)
         | HAS_SEGMENT * (record.segment.data != NULL) | HAS_NUMBER * (record.number != 0)
-        | HAS_AMOUNT * (record.tally or record.amount.count != 0 or record.amount.total != 0)
-        | HAS_SHOWN * (record.shown != 0) | HAS_CLAIM * record.claim
+        | HAS_AMOUNT * (record.delta or record.amount.count != 0 or record.amount.total != 0)
+        | HAS_SHOWN * (record.shown != 0) | HAS_TOKEN * record.has_token
     )
     cdef uint8_t more = (
         HAS_UNSEEN * (record.amount.unseen != 0) | HAS_SLOT * (record.slot != 0)
@@ -132,14 +132,14 @@ cdef inline char* write(char* out, const Record* record) noexcept:
     )
     out[0], out[2] = <char>fields, <char>more
     out[1] = <char>(
-        record.status | IS_NEW * record.new | IS_TALLY * record.tally | IS_REBORN * record.reborn
-        | HAS_MORE * (more != 0)
+        record.status | IS_NEW * record.new | IS_DELTA * record.delta
+        | IS_RECREATED * record.recreated | HAS_MORE * (more != 0)
     )
     out = put_key(out + 2 + (more != 0), record.item)
     if fields & HAS_SEGMENT:
         out = put_key(out, record.segment)
-    if fields & HAS_LIFE:
-        out = put(out, &record.life, 8)
+    if fields & HAS_INCARNATION:
+        out = put(out, &record.incarnation, 8)
     if fields & HAS_EPOCH:
         out = put(out, &record.epoch, 8)
     if fields & HAS_NUMBER:
@@ -150,7 +150,7 @@ cdef inline char* write(char* out, const Record* record) noexcept:
         out = put(out, &record.amount.unseen, 8)
     if fields & HAS_SHOWN:
         out = put(out, &record.shown, 8)
-    if fields & HAS_CLAIM:
+    if fields & HAS_TOKEN:
         out = put(put(out, &record.time, 8), &record.serial, 8)
     if more & HAS_SLOT:
         out = put(out, &record.slot, 2)
@@ -192,12 +192,12 @@ cdef inline const char* read(const char* data, const char* end, Record* record) 
         data = get(data, end, &more, 1)
     data = get_key(data, end, &record.item)
     record.status, record.new = head[1] & STATUS, head[1] & IS_NEW != 0
-    record.tally, record.reborn = head[1] & IS_TALLY != 0, head[1] & IS_REBORN != 0
-    record.claim, record.seen = head[0] & HAS_CLAIM != 0, more & IS_SEEN != 0
+    record.delta, record.recreated = head[1] & IS_DELTA != 0, head[1] & IS_RECREATED != 0
+    record.has_token, record.seen = head[0] & HAS_TOKEN != 0, more & IS_SEEN != 0
     if head[0] & HAS_SEGMENT:
         data = get_key(data, end, &record.segment)
-    if head[0] & HAS_LIFE:
-        data = get(data, end, &record.life, 8)
+    if head[0] & HAS_INCARNATION:
+        data = get(data, end, &record.incarnation, 8)
     if head[0] & HAS_EPOCH:
         data = get(data, end, &record.epoch, 8)
     if head[0] & HAS_NUMBER:
@@ -208,7 +208,7 @@ cdef inline const char* read(const char* data, const char* end, Record* record) 
         data = get(data, end, &record.amount.unseen, 8)
     if head[0] & HAS_SHOWN:
         data = get(data, end, &record.shown, 8)
-    if record.claim:
+    if record.has_token:
         data = get(get(data, end, &record.time, 8), end, &record.serial, 8)
     if more & HAS_SLOT:
         data = get(data, end, &record.slot, 2)
@@ -222,7 +222,7 @@ cdef inline const char* read(const char* data, const char* end, Record* record) 
         is_amount(record.amount.count) and is_amount(record.amount.total)
         and is_amount(record.amount.unseen) and is_amount(record.score)
         and is_amount(record.epoch) and is_amount(record.shown) and is_amount(record.time)
-        and is_amount(record.life) and record.number <= SERVED and record.status <= RESET
+        and is_amount(record.incarnation) and record.number <= SERVED and record.status <= RESET
         and head[0] & IS_RECORD and (record.ages == NULL or is_amount(record.ages.stamp))
         and (record.traffic == NULL or is_possible(record.traffic))
     ):

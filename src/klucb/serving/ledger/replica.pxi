@@ -1,7 +1,7 @@
 # What a record does to the ledger. Workers that apply the same records reach the same totals.
 #
-# An item's life and epoch only ever rise, and a record counts if it has the latest of each. So a
-# deletion or a reset may take effect here before the store lists it, with the same end.
+# An item's incarnation and epoch only ever rise, and a record counts if it has the latest of each.
+# So a deletion or a reset may take effect here before the store lists it, with the same end.
 
 
 cdef int apply_records(LedgerWorker self, bytes body, double time, int parts) except -1:
@@ -28,19 +28,19 @@ cdef int apply_record(LedgerWorker self, const Record* record, double weight, in
     if record.status == RESET:
         return reset_item(self, item, record.epoch, True)
     cdef Py_ssize_t arm = arm_of(ledger, item)
-    if record.reborn and (record.new or arm == NONE or ledger.entries[arm].life < record.life):
-        delete_item(self, item, record.life, True)
+    if record.recreated and (record.new or is_later(ledger, record, arm)):
+        delete_item(self, item, record.incarnation, True)
         arm = arm_of(ledger, item)
-    if record.claim and parts & STORED:
+    if record.has_token and parts & STORED:
         if parts & SETTLED:
             self.accepted.discard(record.time, key_of(record))
         if not self.spent.add(record.time, key_of(record)):
             parts &= ~STORED
-    cdef bint counts = is_alive(self, record, item, arm)
+    cdef bint counts = is_current(self, record, item, arm)
     if not counts:
         parts &= ~STORED
-    if parts & STORED and (arm == NONE or ledger.entries[arm].standing != CONFIRMED):
-        arm = confirm(self, item, arm, record.life)
+    if parts & STORED and (arm == NONE or ledger.entries[arm].listing != LISTED):
+        arm = mark_listed(self, item, arm, record.incarnation)
     if arm == NONE or not parts:
         return 0
 
@@ -49,11 +49,11 @@ cdef int apply_record(LedgerWorker self, const Record* record, double weight, in
         advance(ledger, arm, record.epoch)
         entry.shown = max(entry.shown, record.shown)
     counts = counts and record.epoch == entry.epoch
-    if record.claim:
-        return credit_claim(ledger, arm, record, counts, parts)
+    if record.has_token:
+        return count_token(ledger, arm, record, counts, parts)
     cdef Amount amount = times(record.amount, weight if counts else 0)
     cdef int segment = segment_of(ledger, record.segment)
-    if record.tally:
+    if record.delta:
         return ledger.count(arm, segment, record.number, amount, parts, record.shown)
     if record.status:
         ledger.restate(arm, record.status, parts)
@@ -65,41 +65,46 @@ cdef int apply_record(LedgerWorker self, const Record* record, double weight, in
     return ledger.add(index, amount, parts)
 
 
-cdef bint is_alive(LedgerWorker self, const Record* record, item, Py_ssize_t arm) except -1:
+cdef inline bint is_later(Ledger ledger, const Record* record, Py_ssize_t arm) noexcept:
+    """Whether a record is of an incarnation that the ledger has yet to hear of."""
+    return arm == NONE or ledger.entries[arm].incarnation < record.incarnation
+
+
+cdef bint is_current(LedgerWorker self, const Record* record, item, Py_ssize_t arm) except -1:
     """Whether a record was made since its item's last deletion."""
-    if arm != NONE and self.ledger.entries[arm].standing == CONFIRMED:
-        if record.life == self.ledger.entries[arm].life:
+    if arm != NONE and self.ledger.entries[arm].listing == LISTED:
+        if record.incarnation == self.ledger.entries[arm].incarnation:
             return True
-    elif record.life >= self.deletions.latest(item):
+    elif record.incarnation >= self.deletions.latest(item):
         return True
-    # Workers that add an item at the same time can give it different lives.
-    return record.new and record.life >= self.deletions.time_of(item)
+    # Workers that add an item at the same time can give it different incarnations.
+    return record.new and record.incarnation >= self.deletions.time_of(item)
 
 
 cdef inline int segment_of(Ledger ledger, Key key) except -1:
     return 0 if key.data == NULL else ledger.segment_of(decode(key))
 
 
-cdef inline uint64_t key_of(const Record* claim) noexcept:
-    """What a claim spends. A token has one for each kind."""
-    return ~claim.serial if claim.seen else claim.serial
+cdef inline uint64_t key_of(const Record* record) noexcept:
+    """What is deduplicated. A token has one for each kind."""
+    return ~record.serial if record.seen else record.serial
 
 
-cdef int credit_claim(
-    Ledger ledger, Py_ssize_t arm, const Record* claim, bint counts, int parts
+cdef int count_token(
+    Ledger ledger, Py_ssize_t arm, const Record* record, bint counts, int parts
 ) except -1:
-    """Count a claim's impression and its reward, which decay from the time that it was served."""
-    cdef int segment = segment_of(ledger, claim.segment)
-    cdef double weight = ledger.growth(min(claim.time, now(ledger))) if counts else 0
-    cdef bint scored = claim.number == SCORED
-    cdef Amount shown = Amount(weight * claim.amount.count, 0, weight * claim.amount.unseen)
-    cdef double time = stamp_of(claim.time) if claim.seen else 0
-    if claim.amount.count:
+    """Count a token's impression and its reward, which decay from the time that it was served."""
+    cdef int segment = segment_of(ledger, record.segment)
+    cdef double weight = ledger.growth(min(record.time, now(ledger))) if counts else 0
+    cdef bint scored = record.number == SCORED
+    cdef Amount shown = Amount(weight * record.amount.count, 0, weight * record.amount.unseen)
+    cdef double time = stamp_of(record.time) if record.seen else 0
+    if record.amount.count:
         ledger.entries[arm].shown = max(ledger.entries[arm].shown, time)
-        ledger.expose(arm, segment, shown, claim.score if scored else -1, parts, time)
-    if claim.seen:
+        ledger.expose(arm, segment, shown, record.score if scored else -1, parts, time)
+    if record.seen:
         return 0
-    return ledger.credit(arm, segment, scored, claim.amount.total, weight, parts)
+    return ledger.credit(arm, segment, scored, record.amount.total, weight, parts)
 
 
 cdef inline double stamp_of(double time) noexcept:
@@ -108,23 +113,23 @@ cdef inline double stamp_of(double time) noexcept:
 
 
 cdef Py_ssize_t new_arm(LedgerWorker self, item) except -1:
-    """Give an item an arm, in the life and the epoch that it has if it is added now."""
+    """Give an item an arm, in the incarnation and the epoch that it has if it is added now."""
     cdef Py_ssize_t arm = self.ledger.enrol(item)
-    begin_life(self, item, &self.ledger.entries[arm])
+    incarnate(self, item, &self.ledger.entries[arm])
     return arm
 
 
-cdef int begin_life(LedgerWorker self, item, Entry* entry) except -1:
-    entry.life, entry.epoch = self.deletions.latest(item), self.resets.time_of(item)
-    entry.reborn = 0 < entry.life == self.deletions.time_of(item)
+cdef int incarnate(LedgerWorker self, item, Entry* entry) except -1:
+    entry.incarnation, entry.epoch = self.deletions.latest(item), self.resets.time_of(item)
+    entry.recreated = 0 < entry.incarnation == self.deletions.time_of(item)
     return 0
 
 
-cdef Py_ssize_t confirm(LedgerWorker self, item, Py_ssize_t arm, double life) except -1:
-    """The store lists an item. The first record of it there says which life this is."""
+cdef Py_ssize_t mark_listed(LedgerWorker self, item, Py_ssize_t arm, double incarnation) except -1:
+    """The store lists an item. The first record of it there says which incarnation this is."""
     cdef Ledger ledger = self.ledger
-    if arm != NONE and ledger.entries[arm].standing == DOUBTED:
-        if life > ledger.entries[arm].life:
+    if arm != NONE and ledger.entries[arm].listing == STALE:
+        if incarnation > ledger.entries[arm].incarnation:
             ledger.delete(arm)
             arm = NONE
         else:
@@ -132,14 +137,14 @@ cdef Py_ssize_t confirm(LedgerWorker self, item, Py_ssize_t arm, double life) ex
             ledger.restate(arm, UNSTATED, STORED)
     if arm == NONE:
         arm = new_arm(self, item)
-    ledger.entries[arm].life, ledger.entries[arm].standing = life, CONFIRMED
-    ledger.entries[arm].reborn = 0 < life == self.deletions.time_of(item)
+    ledger.entries[arm].incarnation, ledger.entries[arm].listing = incarnation, LISTED
+    ledger.entries[arm].recreated = 0 < incarnation == self.deletions.time_of(item)
     return arm
 
 
 cdef int delete_item(LedgerWorker self, item, double time, bint is_stored) except -1:
     cdef Py_ssize_t arm = arm_of(self.ledger, item)
-    if arm != NONE and self.ledger.entries[arm].life < time:
+    if arm != NONE and self.ledger.entries[arm].incarnation < time:
         self.ledger.delete(arm)
     return self.deletions.note(item, time, is_stored)
 

@@ -47,8 +47,8 @@ def _bodies(LedgerWorker self):
     bodies, record.traffic = [], &self.calibration.stored
     with self.lock:
         append(bodies, &record)
-        append_notices(bodies, self.deletions, DELETED)
-        append_notices(bodies, self.resets, RESET)
+        append_tombstones(bodies, self.deletions, DELETED)
+        append_tombstones(bodies, self.resets, RESET)
     yield horizons_body(
         spent=self.spent.horizon, deletions=self.deletions.horizon, **<object>self.expiry
     ), 0
@@ -80,10 +80,10 @@ cdef int apply_body(LedgerWorker self, bytes body, double time, int parts) excep
     return 0
 
 
-cdef int append_notices(list bodies, Notices notices, int status) except -1:
+cdef int append_tombstones(list bodies, Tombstones tombstones, int status) except -1:
     cdef Record record = records.blank()
     record.status = status
-    for item, record.epoch in notices.recent.items():
+    for item, record.epoch in tombstones.recent.items():
         owner = encode(item, &record.item)  # no-cython-lint
         append(bodies, &record)
     return 0
@@ -92,7 +92,7 @@ cdef int append_notices(list bodies, Notices notices, int status) except -1:
 cdef int append_item(list bodies, Ledger ledger, Py_ssize_t arm, double scale) except -1:
     """A record for its first cell, and for each other in which the store holds anything."""
     cdef const Entry* entry = &ledger.entries[arm]
-    cdef int index = NONE if entry.standing == UNCONFIRMED else entry.cell
+    cdef int index = NONE if entry.listing == UNLISTED else entry.cell
     cdef const Cell* cell
     cdef Amount amount
     cdef Record record
@@ -102,7 +102,7 @@ cdef int append_item(list bodies, Ledger ledger, Py_ssize_t arm, double scale) e
         amount = cell.known if cell.local == NONE else ledger.locals[cell.local].stored
         if index == entry.cell or amount.count or amount.total:
             owners = ledger.describe(arm, cell.segment, &record)  # no-cython-lint
-            record.new, record.reborn, record.number = True, False, cell.number
+            record.new, record.recreated, record.number = True, False, cell.number
             record.amount = times(amount, scale)
             if cell.ages != NONE and amount.count > 0:
                 ages, record.ages = age_shares(ledger, cell), &ages
@@ -134,20 +134,20 @@ cdef int load_ages(Ledger ledger, int index, const AgeShares* stored, double cou
     return 0
 
 
-cdef int doubt(LedgerWorker self) except -1:
+cdef int mark_stale(LedgerWorker self) except -1:
     """Before a snapshot: each item's stored amounts stand only until a record names it."""
     cdef Py_ssize_t arm
-    self.loading, self.spent = True, Spent()
+    self.loading, self.spent = True, DeduplicationSet()
     memset(&self.calibration.stored, 0, sizeof(Traffic))
     self.deletions.recent.clear()
     self.resets.recent.clear()
     for arm in range(self.ledger.arms.size):
-        if self.ledger.entries[arm].standing == CONFIRMED:
-            self.ledger.entries[arm].standing = DOUBTED
+        if self.ledger.entries[arm].listing == LISTED:
+            self.ledger.entries[arm].listing = STALE
     return 0
 
 
-def _delete_doubted(LedgerWorker self):
+def _delete_stale(LedgerWorker self):
     """After it: the items that no record has named are gone. Yields now and then."""
     cdef Ledger ledger = self.ledger
     cdef Py_ssize_t start, arm
@@ -157,6 +157,6 @@ def _delete_doubted(LedgerWorker self):
     for start in range(0, ledger.arms.size, ARMS_AT_ONCE):
         with ledger.lock:
             for arm in range(start, min(start + ARMS_AT_ONCE, ledger.arms.size)):
-                if ledger.entries[arm].standing == DOUBTED:
+                if ledger.entries[arm].listing == STALE:
                     ledger.delete(arm)
         yield

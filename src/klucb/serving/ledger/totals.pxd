@@ -1,8 +1,9 @@
 # Reading an item's amounts out of the ledger. Rewards can run ahead of exposure there.
 
 from klucb._input.native cimport TINY_INPUT
+from klucb.inference.ranges cimport RANGES
 from klucb.serving.ledger.native cimport NONE, Ledger, first_cell, next_in_group
-from klucb.serving.ledger.records cimport RANGES, Amount
+from klucb.serving.ledger.records cimport Amount
 
 cdef enum:
     MOST_ATOMS = RANGES + 1

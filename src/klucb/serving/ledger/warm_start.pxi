@@ -22,14 +22,14 @@ cdef int add_rows(
 
 
 cdef Py_ssize_t draft_arm(LedgerWorker self, Ledger draft, item) except -1:
-    """The item's arm in the draft, where it has the life and the epoch that it has here."""
+    """The item's arm in the draft, where it has the incarnation and the epoch that it has here."""
     cdef Py_ssize_t arm = arm_of(draft, item), own = arm_of(self.ledger, item)
     if arm == NONE:
         arm = draft.enrol(item)
         if own == NONE:
-            begin_life(self, item, &draft.entries[arm])
+            incarnate(self, item, &draft.entries[arm])
         else:
-            draft.entries[arm].life = self.ledger.entries[own].life
+            draft.entries[arm].incarnation = self.ledger.entries[own].incarnation
             draft.entries[arm].epoch = self.ledger.entries[own].epoch
     return arm
 

@@ -22,8 +22,9 @@ cdef class LedgerWorker(Worker):
         self.lowest, self.highest = family.low, min(family.high, 1e100)
         self.family, self.position_weights = family, weights
         self.counting = COUNTS.index(count)
-        self.calibration, self.accepted, self.spent = Calibration(self.outbox), Spent(), Spent()
-        self.deletions, self.resets = Notices(), Notices()
+        self.calibration = Calibration(self.outbox)
+        self.accepted, self.spent = DeduplicationSet(), DeduplicationSet()
+        self.deletions, self.resets = Tombstones(), Tombstones()
 
     def apply(self, bytes body, double time, bint counts, bint own):
         apply_body(self, body, time, STORED * counts | SETTLED * own)
@@ -57,14 +58,14 @@ cdef class LedgerWorker(Worker):
 
     @property
     def size(self):
-        notices = len(self.deletions.recent) + len(self.resets.recent)
-        return self.ledger.size + sizeof(SpentToken) * self.spent.size + 32 * notices
+        tombstones = len(self.deletions.recent) + len(self.resets.recent)
+        return self.ledger.size + sizeof(SpentToken) * self.spent.size + 32 * tombstones
 
     def begin_load(self):
-        doubt(self)
+        mark_stale(self)
 
     def finish_load(self):
-        return _delete_doubted(self)
+        return _delete_stale(self)
 
     cdef int drop_unsent(self) except -1:
         self.ledger.outbox = self.calibration.outbox = self.outbox
@@ -163,8 +164,8 @@ cdef class LedgerWorker(Worker):
                 arm = arm_of(self.ledger, item)
                 if arm == NONE:
                     self.enrol(item)
-                elif self.ledger.entries[arm].standing == UNCONFIRMED:
-                    begin_life(self, item, &self.ledger.entries[arm])
+                elif self.ledger.entries[arm].listing == UNLISTED:
+                    incarnate(self, item, &self.ledger.entries[arm])
                     announce(self, arm)
 
     def restate(self, list items, bint remove):
@@ -240,13 +241,14 @@ cdef int forget(LedgerWorker self, item, bint delete) except -1:
     cdef Ledger ledger = self.ledger
     cdef Py_ssize_t arm = arm_of(ledger, item)
     cdef double latest = max(self.deletions.latest(item), self.resets.time_of(item))
-    cdef Record notice = records.blank()
+    cdef Record tombstone = records.blank()
     if arm != NONE:
-        latest = max(latest, ledger.entries[arm].life, ledger.entries[arm].epoch)
-    notice.epoch, notice.status = max(now(ledger), latest + 1e-6), DELETED if delete else RESET
+        latest = max(latest, ledger.entries[arm].incarnation, ledger.entries[arm].epoch)
+    tombstone.epoch = max(now(ledger), latest + 1e-6)
+    tombstone.status = DELETED if delete else RESET
     if self.outbox is not None:
-        owner = encode(item, &notice.item)  # no-cython-lint
-        post(self.outbox, &notice)
+        owner = encode(item, &tombstone.item)  # no-cython-lint
+        post(self.outbox, &tombstone)
     if delete:
-        return delete_item(self, item, notice.epoch, self.outbox is None)
-    return reset_item(self, item, notice.epoch, self.outbox is None)
+        return delete_item(self, item, tombstone.epoch, self.outbox is None)
+    return reset_item(self, item, tombstone.epoch, self.outbox is None)

@@ -11,6 +11,7 @@ from klucb._input.native cimport (
 from klucb._memory cimport extend, length, release
 from klucb.arms.native cimport NO_ROW, Columns, Model, Row
 from klucb.formulas.variates cimport Stream
+from klucb.inference.ranges cimport RANGES
 from klucb.policies.agent cimport Ranker, Request, Slate, agent_of
 from klucb.serving.items cimport MOST_ITEMS, as_segment
 from klucb.serving.ledger.ages cimport STAGES, Ages, read_ages, time_constant
@@ -18,7 +19,7 @@ from klucb.serving.ledger.native cimport (
     NONE, WHEN_REWARDED, WHEN_SEEN, WHEN_SERVED, Calibration, Cell, Counting, Ledger, LedgerWorker,
     Listener, arm_of, is_eligible, now, scale_to,
 )
-from klucb.serving.ledger.records cimport RANGES, SCORED, SERVED, Amount
+from klucb.serving.ledger.records cimport SCORED, SERVED, Amount
 from klucb.serving.ledger.totals cimport MOST_ATOMS, atoms_of, find_cell
 from klucb.serving.tokens cimport Impression
 

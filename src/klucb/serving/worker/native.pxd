@@ -3,7 +3,7 @@ from cpython.time cimport perf_counter
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 
 from klucb.formulas.variates cimport Stream
-from klucb.serving.tokens cimport Claim, Impression
+from klucb.serving.tokens cimport Token, Impression
 
 
 @cython.final
@@ -76,7 +76,7 @@ cdef class Worker:
     cdef void leave(self) noexcept
     cpdef int check_open(self) except -1
     cdef Impression issue(self, object item, double time, Py_ssize_t size)
-    cdef object read_claim(self, object token, Claim* claim)
+    cdef object verify_token(self, object token, Token* verified)
     cdef bint conclude(self, Outcome outcome) except -1
 
     # For a subclass. They are called with the lock held.

@@ -169,7 +169,7 @@ cdef class Worker:
             item, self.signers[0], time, self.serial + to_bits(time) * STRIDE, size
         )
 
-    cdef object read_claim(self, object token, Claim* claim):
+    cdef object verify_token(self, object token, Token* verified):
         """Fill in what a genuine token says, and give the owner of its payload; otherwise None."""
         if not isinstance(token, str):
             if token is None or isinstance(token, (int, float)):
@@ -177,7 +177,7 @@ cdef class Worker:
             raise TypeError(f"token must be a str, such as an impression's .token, got {token!r}")
         with self.lock:
             signers = self.signers
-        return read_token(str.__str__(token), signers, self.read_old_token, claim)
+        return read_token(str.__str__(token), signers, self.read_old_token, verified)
 
     cdef bint conclude(self, Outcome outcome) except -1:
         """Count what became of a token, without the lock. Gives whether it was accepted."""

@@ -16,7 +16,7 @@ from klucb.serving.items import Item, as_item
 
 
 @dataclass(frozen=True)
-class Plan:
+class Config:
     """A variant's number is its place among the sorted variants, whatever order a worker gives."""
 
     design: Design
@@ -38,7 +38,7 @@ class Plan:
     ) -> Self:
         """From the arguments of `Experiment`."""
         weights = _weights(variants)
-        in_order = sorted(weights, key=lambda item: (isinstance(item, str), item))
+        in_order = sorted(weights, key=_sort_key)
         numbers = {item: number for number, item in enumerate(in_order)}
         by_number = {numbers[item]: item for item in weights}
         design = Design.checked(by_number, None, confidence, tolerance)
@@ -48,7 +48,7 @@ class Plan:
         return cls(design, shares, _highs(high, metrics), bool(drop), window)
 
     @classmethod
-    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+    def from_header(cls, settings: Mapping[str, Any]) -> Self:
         """From a store's header."""
         variants, window = settings["variants"], settings.get("reward_window")
         return cls.checked(
@@ -61,7 +61,7 @@ class Plan:
             None if window == "automatic" else window,
         )
 
-    def settings(self) -> dict[str, Any]:
+    def to_header(self) -> dict[str, Any]:
         """What all workers must agree on. A store that lacks a setting has None for it."""
         metrics = {name: high for name, high in self.highs.items() if name is not None}
         # 9 to 1 and 0.9 to 0.1 may differ in their last digit.
@@ -95,7 +95,7 @@ class Plan:
     def number_of_metric(self, metric: str | None) -> int:
         """The main one has 0."""
         if metric not in self.highs:
-            raise ValueError(f"metric must be one of {list(self.highs)}, got {metric!r}")
+            raise ValueError(f"metric must be among metrics={[*self.highs][1:]}, got {metric!r}")
         return list(self.highs).index(metric)
 
     def weights_of(self, shares: Any) -> dict[int, float]:
@@ -108,6 +108,10 @@ class Plan:
 def as_variant(value: Any) -> Item:
     """An item, or a flag."""
     return bool(value) if isinstance(value, bool | np.bool_) else as_item(value, "a variant")
+
+
+def _sort_key(item: Item) -> tuple[bool, Item]:
+    return isinstance(item, str), item
 
 
 def _has_shares(variants: Any) -> bool:
@@ -127,11 +131,13 @@ def _weights(variants: Any) -> dict[Item, Any]:
     has_shares = _has_shares(variants)
     names = list(variants.keys()) if has_shares else variants
     items: list[Item] = as_list(names, "variants", MOST_VARIANTS, as_variant)
+    if isinstance(variants, set | frozenset):  # its order differs from process to process
+        items.sort(key=_sort_key)
     if len(items) < 2:
         raise ValueError(f"an experiment needs at least two variants, got {items}")
     ((item, times),) = Counter(items).most_common(1)
     if times > 1:
-        raise ValueError(f"variants must differ, got {item!r} {times} times")
+        raise ValueError(f"variants must differ, but {times} of them equal {item!r}")
     weights = [share for _, share in variants.items()] if has_shares else [1] * len(items)
     return dict(zip(items, weights, strict=True))
 

@@ -26,7 +26,7 @@ cdef inline uint64_t order_of(int tick, uint64_t serial) noexcept:
 
 
 @cython.final
-cdef class Spent:
+cdef class DeduplicationSet:
     def __cinit__(self):
         reserve(&self.spans, 1)
         self.spans[0], self.n_spans = Span(0, hash_table.empty(sizeof(SpentToken))), 1
@@ -109,7 +109,7 @@ cdef class Spent:
         return 0
 
 
-cdef inline Span* span_at(Spent self, uint64_t order) noexcept:
+cdef inline Span* span_at(DeduplicationSet self, uint64_t order) noexcept:
     """The last that starts no later."""
     cdef Py_ssize_t middle, low = 0, high = self.n_spans
     while high - low > 1:
@@ -127,7 +127,7 @@ cdef inline int put_token(HashTable* table, SpentToken token) except -1:
     return 0
 
 
-cdef int split_in_half(Spent self, Py_ssize_t place) except -1:
+cdef int split_in_half(DeduplicationSet self, Py_ssize_t place) except -1:
     """All of its table's records must be in use."""
     cdef const HashTable* table = &self.spans[place].tokens
     cdef uint64_t order, first = UINT64_MAX, last = 0
@@ -138,7 +138,7 @@ cdef int split_in_half(Spent self, Py_ssize_t place) except -1:
     return split(self, place, last - (last - first) // 2) if last > first else 0
 
 
-cdef int split(Spent self, Py_ssize_t place, uint64_t start) except -1:
+cdef int split(DeduplicationSet self, Py_ssize_t place, uint64_t start) except -1:
     """Move a span's tokens from this one on to a new span."""
     cdef HashTable old = self.spans[place].tokens
     cdef HashTable[2] parts = [hash_table.empty(old.width), hash_table.empty(old.width)]
@@ -156,7 +156,7 @@ cdef int split(Spent self, Py_ssize_t place, uint64_t start) except -1:
     return 0
 
 
-cdef void drop_spans(Spent self, Py_ssize_t first, Py_ssize_t n) noexcept:
+cdef void drop_spans(DeduplicationSet self, Py_ssize_t first, Py_ssize_t n) noexcept:
     """Their neighbours take over their time. One span is always left."""
     cdef Py_ssize_t place
     for place in range(first, first + n):
