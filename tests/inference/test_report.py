@@ -44,10 +44,15 @@ def test_the_text_of_a_win():
 @pytest.mark.parametrize(
     ("rewards", "options", "expected"),
     [
-        ([1000, 800], {}, '"a" wins. "b" was shown to be worse.'),
+        ([1000, 800], {}, '"a" wins. "b" brings 20.0% less for each visitor than "a" (-3'),
+        ([1000, 800, 700], {}, '"a" wins. Each other variant was shown to be worse.'),
         ([1000, 990], {}, "No verdict yet. The differences could still be chance"),
         ([1000, 990, 500], {}, "among the 2 variants that are left"),
-        ([1000, 990], {"tolerance": 0.2}, '"a" stays. "b" was shown to be worse, or less than 20%'),
+        (
+            [1000, 990],
+            {"tolerance": 0.2},
+            'confidence). "b" was shown to be worse, or less than 20%',
+        ),
         ([0, 100], {}, "at least +"),
         ([0, 0], {}, "unknown"),
         ([1000, 990], {"high": 250}, "A visitor counts for at most 250."),
@@ -92,3 +97,13 @@ def test_the_plot_draws_each_interval_and_keeps_names_as_text(plt):
 def test_any_report_can_be_drawn(plt, rewards, visitors):
     ax = compare(range(len(rewards)), rewards, visitors).plot()
     assert len(ax.get_yticks()) == min(len(rewards), 30) and -2 < ax.get_xlim()[0] < 0
+
+
+@pytest.mark.parametrize("width", [3.3, 5, 7.5])
+@pytest.mark.parametrize("name", ["new", "Save $5 or $10 with the new and much longer checkout"])
+def test_the_plot_fits_its_figure(plt, width, name):
+    figure, ax = plt.subplots(figsize=(width, 2.8), layout="constrained")
+    compare(["old", name], [800, 1000], 20_000).plot(ax)
+    figure.canvas.draw()
+    drawn = ax.get_tightbbox()
+    assert drawn.x0 >= 0 and drawn.x1 <= figure.bbox.x1 and ax.bbox.width > figure.bbox.width / 4

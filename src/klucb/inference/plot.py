@@ -13,6 +13,7 @@ from klucb.inference.findings import Findings
 
 MOST_ROWS = 30
 WINNER, CONTENDING, OUT = "#009E73", "#0072B2", "#8C8C8C"
+NARROW = 4.5  # inches. Narrower axes leave no room for the figures beside them
 WIDEST_LIFT = 3  # an upper end beyond this, and beyond every estimate, leaves the plot by an arrow
 
 
@@ -25,6 +26,7 @@ def plot_lifts(report: Findings[Any], ax: Axes | None) -> Axes:
     if ax is None:
         ax = plt.subplots(figsize=(7.5, 1.3 + 0.48 * len(rows)), dpi=150, layout="constrained")[1]
 
+    inches = ax.bbox.width / ax.figure.dpi
     left, right = _limits(report, rows)
     names, figures, means = [], [], wording.means(report)
     for place, row in enumerate(rows):
@@ -35,7 +37,7 @@ def plot_lifts(report: Findings[Any], ax: Axes | None) -> Axes:
         ax.plot(lift, place, "D" if row == control else "o", color=colour, ms=7)
         if upper > right:
             ax.plot(right, place, ">", color=colour, ms=6, clip_on=False)
-        names.append(textwrap.fill(str(table["item"][row]), 30, max_lines=2, placeholder="..."))
+        names.append(_wrapped(str(table["item"][row]), 5.2 * inches, 2))
         numbers = wording.interval(lower, upper)
         numbers = f"{wording.lift(lift)}  ({numbers})" if np.isfinite(lift) else numbers
         details = ", ".join(filter(None, [f"mean {means[row]}", wording.status(report, row)]))
@@ -46,20 +48,23 @@ def plot_lifts(report: Findings[Any], ax: Axes | None) -> Axes:
     ax.set_yticks(range(len(rows)), names, parse_math=False)
     beside = ax.secondary_yaxis("right")
     beside.set_ticks(range(len(rows)), figures, fontsize="small")
+    beside.set_visible(inches >= NARROW)
     for axes in ax, beside:
         axes.tick_params(axis="y", length=0, pad=8)
         axes.spines[["top", "left", "right"]].set_visible(False)
     ax.xaxis.set_major_formatter(FuncFormatter(_tick))
-    ax.locator_params(axis="x", nbins=6)
+    ax.locator_params(axis="x", nbins=max(round(inches), 3))
     ax.grid(axis="x", alpha=0.25, linewidth=0.5)
     of = "" if report.metric is None else f' in "{report.metric}"'
-    ax.set_xlabel(
-        f"Lift{of} over the control, with its {wording.percent(report.confidence)} interval",
-        parse_math=False,
-    )
-    title = textwrap.fill(wording.verdict(report), 55)
+    label = f"Lift{of} over the control, with its {wording.percent(report.confidence)} interval"
+    ax.set_xlabel(_wrapped(label, 10 * inches, 3), parse_math=False)
+    title = _wrapped(wording.verdict(report), 9.5 * inches, 3)
     ax.set_title(title, loc="left", fontweight="bold", fontsize="medium", parse_math=False)
     return ax
+
+
+def _wrapped(text: str, width: float, lines: int) -> str:
+    return textwrap.fill(text, max(round(width), 8), max_lines=lines, placeholder="...")
 
 
 def _limits(report: Findings[Any], rows: list[int]) -> tuple[float, float]:

@@ -61,7 +61,7 @@ class Report(Findings[VariantT]):
         """Draw the lifts and their intervals on `ax` or on a new figure, and give the axes.
 
         Of more than 30 variants, the control and the 29 with the highest lower ends are drawn.
-        This needs the `plot` extra.
+        Narrow axes leave out the figures beside the rows. This needs the `plot` extra.
         """
         from klucb.inference.plot import plot_lifts
 

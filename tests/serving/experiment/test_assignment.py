@@ -106,6 +106,19 @@ def test_an_id_is_its_text_and_an_empty_one_is_nobody():
     assert test.stats()["visitors"].sum() == len(ids) + 200
 
 
+def test_a_whole_float_is_an_id_unless_it_may_have_lost_digits():
+    test = Experiment(range(9), rng=0)
+    assert np.array_equal(variants_of(test, np.arange(50.0)), variants_of(test, range(50)))
+    assert [test.reward_user(7.0, key=key) for key in (3.0, 3)] == [True, False]
+    with pytest.raises(TypeError, match="a user must be"):
+        test.assign(2.0**53)
+
+
+def test_a_set_has_the_same_control_in_every_process():
+    names = [f"variant {letter}" for letter in "abcdefghij"]
+    assert Experiment({*names, 5}).report().table["item"] == [5, *names]
+
+
 def test_variants_may_be_flags_or_uuids():
     test = Experiment(np.array([False, True]))
     assert {repr(test.assign().item) for _ in range(99)} == {"False", "True"}
@@ -151,8 +164,8 @@ def test_a_forked_worker_draws_apart():
     ("variants", "options", "cause"),
     [
         (["a"], {}, "at least two"),
-        (["a", "b", "a"], {}, "'a' 2 times"),
-        ([True, 1], {}, "2 times"),
+        (["a", "b", "a"], {}, "2 of them equal 'a'"),
+        ([True, 1], {}, "2 of them"),
         ("ab", {}, "variants"),
         ([1.5, 2], {}, "1.5"),
         (range(10**9), {}, "1,000"),

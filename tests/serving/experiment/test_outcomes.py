@@ -145,6 +145,21 @@ def test_the_window_grows_up_to_28_days(clock):
     assert not test.reward(test.assign("ann").token) and test.health()["rejected"]["expired"] == 3
 
 
+@pytest.mark.parametrize("trial", [0, 0.3])
+def test_rewards_that_follow_a_lull_are_reported(clock, trial):
+    rng = np.random.default_rng(7)
+
+    def orders_of(variant):
+        now, later = rng.random(2) < [(0.3, 0.1)[variant], trial * variant]
+        return [(MINUTE, 1)] if now else [(7.1 * DAY, 1)] * int(later)
+
+    test = Experiment([0, 1], drop=False, clock=clock, rng=0)
+    play(test, clock, orders_of, 500, 20)
+    report, warnings = test.report(), test.health()["warnings"]
+    assert (report.window, report.longer_window) == (DAY, 14 * DAY if trial else None)
+    assert len(warnings) == bool(trial) == ("of 14 days" in " ".join(str(report).split()))
+
+
 def test_a_token_counts_once_for_each_metric_and_a_zero_does_not_use_it_up():
     test = Experiment(["a", "b"], high=100, metrics={"returns": 1})
     token = test.assign("ann").token
