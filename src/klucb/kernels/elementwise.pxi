@@ -142,30 +142,30 @@ cdef inline void retry(Posterior posterior, const Batch* batch, Failed* failed) 
 
 
 cdef inline bint draw_lane(
-    Posterior posterior, Group* group, Stream stream, Py_ssize_t start, int16_t* largest,
-    Py_ssize_t i,
+    Posterior posterior, Group* group, Stream stream, int16_t* largest, Py_ssize_t i
 ) noexcept nogil:
-    cdef Stream own = variates.lane(stream, start + i)
+    cdef Stream own = variates.lane(stream, i)
     group.out[i] = posterior(group.x[i], group.y[i], group.parameter[i], &own, True)
     largest[0] = max(largest[0], magnitude(group.out[i]))
     return True
 
 
-cdef inline bint move_on(const Batch* batch) noexcept nogil:
-    """Take the stream past any likely number of tries. No draw is NaN."""
-    batch.stream[0] = variates.lane(batch.stream[0], 64 * batch.size)
-    return False
-
-
-cdef inline bint draw_few(Posterior posterior, const Batch* batch) noexcept nogil:
-    """One vector with the full test is quicker than four with the squeeze."""
-    cdef Failed waiting
-    cdef Py_ssize_t i
-    waiting.size = load_group(&waiting.group, batch, 0)
-    for i in range(LANES // 4):
-        waiting.places[i] = i
-    retry(posterior, batch, &waiting)
-    return move_on(batch)
+cdef inline bint first_tries(
+    Posterior posterior, Group* group, Stream stream, Py_ssize_t n
+) noexcept nogil:
+    """Try n draws with the squeeze alone. Tells whether any failed."""
+    cdef Stream own
+    cdef int16_t largest = 0
+    cdef Py_ssize_t i = 0
+    if n > LANES // 2:
+        for_lanes(i, LANES, draw_lane(posterior, group, stream, &largest, i))
+        return largest > 0x7FF0
+    for i in range(whole_vectors(n)):  # one or two vectors are done sooner than four
+        own = variates.lane(stream, i)
+        group.out[i] = posterior(group.x[i], group.y[i], group.parameter[i], &own, True)
+    for i in range(n):
+        largest = max(largest, magnitude(group.out[i]))
+    return largest > 0x7FF0
 
 
 cdef inline bint draw(Posterior posterior, const Batch* batch) noexcept nogil:
@@ -173,20 +173,17 @@ cdef inline bint draw(Posterior posterior, const Batch* batch) noexcept nogil:
     cdef Group group
     cdef Failed failed
     cdef Stream stream = batch.stream[0]
-    cdef int16_t largest
-    cdef Py_ssize_t start = 0, n, i = 0
+    cdef bint any_failed
+    cdef Py_ssize_t start = 0, n, i
     failed.size = -1
-    if 0 < batch.size <= LANES // 4:
-        return draw_few(posterior, batch)
     while start < batch.size:
         n = load_group(&group, batch, start)
-        largest = 0
-        for_lanes(i, LANES, draw_lane(posterior, &group, stream, start, &largest, i))
+        any_failed = first_tries(posterior, &group, variates.lane(stream, start), n)
         store(&group, batch, start, n)
-        if largest > 0x7FF0 and failed.size < 0:  # valid numbers for the lanes that pad a vector
+        if any_failed and failed.size < 0:  # valid numbers for the lanes that pad a vector
             failed.group, failed.size = group, 0
             memset(failed.places, 0, sizeof(failed.places))
-        if largest > 0x7FF0:
+        if any_failed:
             for i in range(n):
                 if group.out[i] != group.out[i]:
                     keep(&failed, &group, i, start + i)
@@ -195,7 +192,8 @@ cdef inline bint draw(Posterior posterior, const Batch* batch) noexcept nogil:
         start += n
     if failed.size > 0:
         retry(posterior, batch, &failed)
-    return move_on(batch)
+    batch.stream[0] = variates.lane(stream, 64 * batch.size)  # past any likely number of tries
+    return False
 
 
 cdef inline bint family_loop(Formulas formulas, const Batch* batch) noexcept nogil:
