@@ -55,6 +55,16 @@ class Coins:
         return self.best - self.means[arms[0]]
 
 
+class SomeCoins(Coins):
+    def candidates(self, t):
+        return [0, 2, 4, 6, 8]
+
+
+class FirstCandidate(FirstArm):
+    def select(self, candidates):
+        return candidates[0]
+
+
 def klucb_index(means, counts, t, upper=Bernoulli().upper):  # noqa: B008
     return upper(means, np.log(t) / counts)
 
@@ -143,13 +153,17 @@ def late_and_primed():
 
 def by_hand(environment, policy, runs=4):
     """The time of a step in the loop that an environment replaces."""
+    offers = hasattr(environment, "candidates")
 
     def experiment():
         for run in range(runs):
             world, player, regret = copy.deepcopy(environment), copy.deepcopy(policy), 0
             world.seed(np.random.default_rng(run))
             for t in range(HORIZON):
-                arms = player.rank(world.slots) if world.slots else [player.select()]
+                if offers:
+                    arms = [player.select(world.candidates(t))]
+                else:
+                    arms = player.rank(world.slots) if world.slots else [player.select()]
                 regret += world.regret(arms, t)
                 for arm, reward in world.play(arms, t):
                     player.update(arm, reward)
@@ -165,6 +179,8 @@ def environments():
         ("`KLUCB`, 1,000 arms", Coins(many), KLUCB(1000)),
         ("`Thompson`, a list of 3", Coins(coins.means, 3), Thompson(10)),
         ("a Python policy", coins, FirstArm()),
+        ("`KLUCB`, 5 candidates", SomeCoins(coins.means), KLUCB(10)),
+        ("a Python policy, 5 candidates", SomeCoins(coins.means), FirstCandidate()),
     ]:
         cost(name, step(environment, policy, 4), "the bare loop", by_hand(environment, policy), 1.5)
     bare = by_hand(coins, KLUCB(10))

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.float cimport PyFloat_AsDouble
 from cpython.list cimport PyList_CheckExact
+from cpython.long cimport PyLong_AsDouble
 from cpython.ref cimport PyObject
 from cpython.tuple cimport PyTuple_CheckExact
 from libc.float cimport DBL_MAX

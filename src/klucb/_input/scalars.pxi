@@ -20,6 +20,8 @@ cdef bint is_number(object value) except -1:
 
 cdef double convert_number(object value, const char* name) except? -1:
     try:
+        if isinstance(value, int):
+            return PyLong_AsDouble(value)
         if is_number(value):
             return PyFloat_AsDouble(value)
         if not (isinstance(value, NOT_REAL) or is_blank(value)):

@@ -8,14 +8,27 @@ def bypasses_select(policy, name):
 
 
 cdef bint is_among(Py_ssize_t arm, object arms) except -1:
-    """`in`, which is slow for a short array."""
+    """`in`, which is slow for a short array and for a long list."""
     cdef Py_ssize_t i
-    if not cnp.PyArray_Check(arms):
-        return arm in arms
-    for i in range(len(arms)):
-        if integers(arms)[i] == arm:
-            return True
-    return False
+    if cnp.PyArray_Check(arms):
+        for i in range(len(arms)):
+            if integers(arms)[i] == arm:
+                return True
+    elif type(arms) is list:
+        for entry in <list>arms:
+            if type(entry) is int and as_arm(entry) == arm:
+                return True
+    return arm in arms
+
+
+cdef list list_of_arms(object chosen):
+    if type(chosen) is list:
+        for arm in <list>chosen:
+            if type(arm) is not int:
+                break
+        else:
+            return chosen
+    return as_arms(chosen).tolist()
 
 
 @cython.final
@@ -26,6 +39,8 @@ cdef class PythonAgent(Agent):
     cdef Py_ssize_t n_arms
     cdef readonly cnp.ndarray counts  # of the rewards that it was told
     cdef cnp.ndarray totals
+    cdef int64_t rankings  # so far
+    cdef int64_t* ranked_in  # the latest that had each arm
 
     def __init__(self, policy, label, n_arms):
         self.policy, self.label, self.n_arms = policy, label, n_arms
@@ -36,6 +51,9 @@ cdef class PythonAgent(Agent):
         self.calls_python = True
         self.discounts = self.core is not None and self.core.discounts
         self.counts, self.totals = np.zeros(n_arms), np.zeros(n_arms)
+
+    def __dealloc__(self):
+        release(self.ranked_in)
 
     @property
     def means(self):
@@ -70,15 +88,15 @@ cdef class PythonAgent(Agent):
         double* propensities,
     ) except -1 nogil:
         with gil:
-            return self.take_ranking(self.policy.rank(k), k, arms)
+            return self.take_ranking(list_of_arms(self.policy.rank(k)), k, arms)
 
     cdef Py_ssize_t choose_among(self, candidates, Py_ssize_t slots, Py_ssize_t* arms) except -1:
         """Rank these, or with no slots select one. Gives how many arms that makes."""
         cdef Py_ssize_t i, n = 1
         # A policy may strike off the arms that it takes.
-        given = candidates.copy() if isinstance(candidates, (list, set)) else candidates
+        given = candidates.copy() if type(candidates) in (list, set) else candidates
         if slots:
-            ranking = as_arms(self.policy.rank(min(slots, len(given)), given))
+            ranking = list_of_arms(self.policy.rank(min(slots, len(given)), given))
             n = slots if len(ranking) == slots else min(slots, len(set(candidates)))
             self.take_ranking(ranking, n, arms)
         else:
@@ -88,11 +106,15 @@ cdef class PythonAgent(Agent):
                 raise ValueError(f"{self.label} chose arm {arms[i]}, which is not a candidate")
         return n
 
-    cdef Py_ssize_t take_ranking(self, ranking, Py_ssize_t k, Py_ssize_t* arms) except -1:
+    cdef Py_ssize_t take_ranking(self, list ranking, Py_ssize_t k, Py_ssize_t* arms) except -1:
         cdef Py_ssize_t i
         self.take(ranking, "rank", k, arms)
-        if len({arms[i] for i in range(k)}) < k:
-            raise ValueError(f"{self.label} ranked an arm twice: {[arms[i] for i in range(k)]}")
+        self.rankings += 1
+        extend(&self.ranked_in, self.n_arms)
+        for i in range(k):
+            if self.ranked_in[arms[i]] == self.rankings:
+                raise ValueError(f"{self.label} ranked an arm twice: {ranking}")
+            self.ranked_in[arms[i]] = self.rankings
         return k
 
     cdef int batch(self, Py_ssize_t size, Py_ssize_t* arms) except -1 nogil:
@@ -102,15 +124,14 @@ cdef class PythonAgent(Agent):
                 arms[i] = self.choose()
             return 0
         with gil:
-            return self.take(self.select_many(size), "select_many", size, arms)
+            return self.take(list_of_arms(self.select_many(size)), "select_many", size, arms)
 
-    cdef int take(self, object chosen, str method, Py_ssize_t size, Py_ssize_t* arms) except -1:
-        cdef cnp.ndarray array = as_arms(chosen)
+    cdef int take(self, list chosen, str method, Py_ssize_t size, Py_ssize_t* arms) except -1:
         cdef Py_ssize_t i
-        if len(array) != size:
-            raise ValueError(f"{self.label} gave {len(array)} arms for {method}({size})")
+        if len(chosen) != size:
+            raise ValueError(f"{self.label} gave {len(chosen)} arms for {method}({size})")
         for i in range(size):
-            arms[i] = self.checked(integers(array)[i])
+            arms[i] = self.checked(as_arm(chosen[i]))
         return 0
 
     cdef inline Py_ssize_t checked(self, Py_ssize_t arm) except -1:
