@@ -33,7 +33,8 @@ def test_piecewise_regret_is_against_each_rounds_best(changes, seed, batch):
 def test_a_piece_has_its_own_means_from_its_start(family):
     sharp = trace(Bandit.piecewise([0, 3, 4], [[0], [1], [0]]), Fixed(0), 6)
     assert sharp.rewards.tolist() == [0, 0, 0, 1, 0, 0]
-    rewards = trace(Bandit.piecewise([0, 5000], [[9, 1], [2, 5]], family), Fixed(1), 10**4).rewards
+    bandit = Bandit.piecewise([0, 5000], [[9, 1], [2, 5]], family)
+    rewards = trace(bandit, Fixed(1), 10**4, rng=0).rewards
     assert rewards.reshape(2, -1).mean(axis=1) == pytest.approx([1, 5], abs=0.2)
 
 
@@ -190,7 +191,7 @@ def test_mistakes_are_named(call, error, message):
 def test_a_policy_carries_its_t_on_to_the_next_cascade():
     policy = klucb.IndexPolicy(lambda means, counts, t: means + t)
     for _ in range(2):
-        policy = trace(LIST, policy, 50).policy
+        policy = trace(LIST, policy, 50, rng=0).policy
     assert policy.indices() - policy.means == pytest.approx(101)
 
 
@@ -199,7 +200,7 @@ def test_a_policy_carries_its_t_on_to_the_next_cascade():
 )
 def test_t_counts_the_lists_that_a_policy_knows_of(forget, delay, t):
     policy = klucb.IndexPolicy(lambda means, counts, t: 0 * means + t, forget=forget)
-    story = trace(Bandit.cascade([0, 0], 2), policy, 100, delay=delay)
+    story = trace(Bandit.cascade([0, 0], 2), policy, 100, rng=0, delay=delay)
     assert story.policy.indices() == pytest.approx(t)
 
 

@@ -1,6 +1,7 @@
 import math
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -196,7 +197,8 @@ def test_feedback_comes_in_batches():
     ("means", "horizon", "regret"), [([0.5, 0.5], 50, 0), ([0.3], 50, 0), ([1, 0, 0, 0], 1, None)]
 )
 def test_degenerate_problems(means, horizon, regret):
-    result = simulate(Bandit(means), [KLUCB(), IMED(), MED(), NPTS(), Thompson()], horizon, 1)
+    policies = [KLUCB(), IMED(), MED(), NPTS(), Thompson()]
+    result = simulate(Bandit(means), policies, horizon, 1, rng=0)
     assert all(pulls.sum() == horizon for pulls in result.pulls.values())
     assert "Thompson" in str(result)
     if regret is not None:
@@ -282,12 +284,16 @@ def test_skipping_choices_changes_none(kind, family, start):
 
 @pytest.mark.parametrize("family", [klucb.Bernoulli(), klucb.Poisson(), klucb.Gamma(shape=2)])
 @pytest.mark.parametrize("forget", [None, klucb.Window(300)])
-def test_skipping_across_changes_of_the_arms_changes_no_reward(family, forget):
-    starts = np.cumsum([0, 700, 1, 1, 66, 67, 68, 69, 3000, 30, 1500, 2])
-    bandit = Bandit.piecewise(starts, np.random.default_rng(0).random((len(starts), 3)), family)
+@pytest.mark.parametrize("lengths", [[700, 1, 1, 66, 69, 3000, 30, 1500, 2], [1] * 9000, [7] * 900])
+def test_skipping_across_changes_of_the_arms_changes_no_reward(family, forget, lengths):
+    starts = np.cumsum([0, *lengths])
+    means = np.random.default_rng(0).random((len(starts), 3)) * [0.5, 1, 0.7]
+    bandit = Bandit.piecewise(starts, means, family)
     policy = KLUCB(3, family, forget=forget)
     quick, plain = (trace(bandit, each, 8000, rng=0) for each in (policy, Wrapper(policy)))
     np.testing.assert_equal(*((each.arms, each.rewards, each.regret) for each in (quick, plain)))
+    shares = simulate(bandit, [policy, Wrapper(policy)], 8000, 1, rng=0).best_share
+    np.testing.assert_equal(*shares.values())
 
 
 def test_times_choose_what_is_recorded_and_change_nothing():
@@ -348,6 +354,7 @@ def test_memory_does_not_grow_with_the_horizon():
     assert peaks[1] < peaks[0] + 1_000_000  # free-threaded Python adds a fixed 300 to 600 KB
 
 
+@pytest.mark.timeout(120)
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 @pytest.mark.parametrize("policy", ["KLUCB()", "Thompson()", "Fixed(0)"])
 def test_a_long_run_shows_progress_and_stops_at_ctrl_c(policy):
@@ -358,11 +365,12 @@ simulate(Bandit([0.5, 0.6]), {policy}, 10**12, 4, workers=2, progress=True)"""
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen([sys.executable, "-c", code], stderr=-1, env=environment) as process:
         try:
-            shown, deadline = b"", time.monotonic() + 60
-            while b"M/" not in shown and time.monotonic() < deadline and process.poll() is None:
-                shown += process.stderr.read1()
+            shown = b""
+            while not re.search(rb"\d[kMG]/4.00T", shown):
+                more = process.stderr.read1()
+                assert more, shown
+                shown += more
             process.send_signal(signal.SIGINT)
-            assert b"KeyboardInterrupt" in process.communicate(timeout=30)[1]
-            assert b"M/" in shown
+            assert b"KeyboardInterrupt" in process.communicate()[1]
         finally:
             process.kill()

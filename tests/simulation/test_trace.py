@@ -38,7 +38,7 @@ def test_it_is_the_very_run_that_simulate_plays(bandit, policy, options):
 
 @pytest.mark.parametrize("policy", [KLUCB(3), Thompson(3)])
 def test_the_policy_is_a_copy_that_has_learnt_every_reward(policy):
-    story = trace(THREE, policy, 20_000)
+    story = trace(THREE, policy, 20_000, rng=np.random.default_rng(0))
     assert np.array_equal(story.policy.counts, np.bincount(story.arms))
     assert story.policy.means == pytest.approx(
         np.bincount(story.arms, story.rewards) / story.policy.counts

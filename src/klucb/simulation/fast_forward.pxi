@@ -14,6 +14,19 @@ cdef struct Streak:
     int64_t pulls
 
 
+# An arm's rewards that are drawn, but not yet given.
+cdef struct Look:
+    const double* coming
+    Py_ssize_t left
+
+
+def new_run(policy, World world, plan, uint64_t number, records, Py_ssize_t row):
+    """A run of a built-in policy or a PythonAgent, which nobody else may hold."""
+    cdef Agent agent = policy if isinstance(policy, Agent) else agent_of(policy)
+    kind = FastForward if can_fast_forward(agent, world, plan) else Run
+    return kind(agent, world, plan, number, records, row)
+
+
 cdef bint can_fast_forward(Agent agent, World world, plan) except -1:
     if agent.calls_python or type(world) is not Arms or not isinstance(plan.delay, int):
         return False
@@ -21,30 +34,36 @@ cdef bint can_fast_forward(Agent agent, World world, plan) except -1:
     return not (plan.until or (<Arms>world).n_changes and (plan.delay or plan.batch > 1))
 
 
+cdef inline int64_t next_change(Arms arms, Py_ssize_t skipped) noexcept nogil:
+    return arms.changes[skipped] if skipped < arms.n_changes else INT64_MAX
+
+
 @cython.final
 @cython.internal
 cdef class FastForward(Run):
     cdef Arms arms
     cdef bint whole  # the rewards are small counts
-    cdef int64_t drawn  # the rounds whose rewards have been drawn
+    cdef int64_t drawn  # the rounds whose rewards have been given
     cdef Streak* streaks  # the other rounds are those from `first` up to `last`
     cdef Py_ssize_t first, last
-    cdef double single  # a coming reward that was drawn alone
-    cdef Py_ssize_t room  # for each arm's rewards that are drawn ahead
-    cdef double* looks
-    cdef Stream* look_starts  # each arm's stream before it drew them
-    cdef bint has_looked  # since the arms last changed
+    cdef Look* looks
+    cdef double* ahead  # `room` rewards for each arm's look
+    cdef Py_ssize_t room
+    cdef double[LONGEST_LOOK] at_hand  # rewards that no look keeps
+    cdef Stream before  # they were drawn
+    cdef int64_t stayed  # the rounds for which the latest arm has been pulled
 
     def __init__(self, *arguments):
         Run.__init__(self, *arguments)
         self.arms, self.last = self.world, -1
-        self.whole = self.arms.source.gives_counts
+        self.whole = isinstance(self.arms.source, (Coins, Counts))
         self.room = min(max(ALL_LOOKS // self.arms.n_arms, 16), <Py_ssize_t>LONGEST_LOOK)
+        extend(&self.looks, self.arms.n_arms)
 
     def __dealloc__(self):
         release(self.streaks)
         release(self.looks)
-        release(self.look_starts)
+        release(self.ahead)
 
     cdef int play(self, int64_t end) except -1 nogil:
         while self.time < end:
@@ -64,14 +83,16 @@ cdef class FastForward(Run):
     cdef inline int learn_and_choose(self, int64_t most) except -1 nogil:
         """Play up to so many rounds, before each of which one reward falls due."""
         cdef Streak due = self.streaks[self.first]
-        cdef Py_ssize_t choice = due.arm, row = self.arms.row
+        cdef Py_ssize_t choice = due.arm
         cdef const double* rewards
-        most = min(most, max(self.until_change(), 1))
         # The latest streak grows for as long as the policy stays with its arm.
         most = self.look_ahead(most if self.first == self.last else min(most, due.pulls), &rewards)
         cdef int64_t n = self.agent.fast_forward(&choice, rewards, most, self.whole)
         if self.log is not None:
             self.log_rewards(rewards, n, self.time, 1)
+        if n < most and rewards == self.at_hand:  # put back the rest, by drawing the others again
+            self.arms.streams[due.arm] = self.before
+            self.draw_at_hand(due.arm, n)
         if choice == due.arm:
             self.count(choice, n)
         else:
@@ -79,12 +100,7 @@ cdef class FastForward(Run):
                 self.count(due.arm, n - 1)
             self.count(choice, 1)
         self.use_up(rewards, n)
-        if row != self.arms.row and self.has_looked:
-            self.put_back(row)
         return 0
-
-    cdef inline int64_t until_change(self) noexcept nogil:
-        return self.arms.changes[0] - self.time if self.arms.n_changes else INT64_MAX
 
     cdef int choose_batch(self, Py_ssize_t size) except -1 nogil:
         cdef Py_ssize_t start = 0, stop, most
@@ -111,18 +127,24 @@ cdef class FastForward(Run):
         return 0
 
     cdef inline int count(self, Py_ssize_t arm, int64_t n) except -1 nogil:
-        """Account for n pulls, which do not go past a record or a change."""
-        cdef double gap = gap_at(self.arms, self.time, arm)
+        """Account for n pulls, which do not go past a record."""
+        cdef int64_t stop, time = self.time, end = self.time + n
+        cdef double gap
+        while time < end:
+            gap = gap_at(self.arms, time, arm)
+            stop = min(end, next_change(self.arms, 0))
+            self.best_pulls += (stop - time) * (gap == 0)
+            if gap > 0:
+                for _ in range(stop - time):  # one by one, so that it rounds as single pulls do
+                    self.regret_since += gap
+            time = stop
         self.pulls[arm] += n
         self.all_pulls += n
-        self.best_pulls += n * (gap == 0)
-        if gap > 0:
-            for _ in range(n):  # one by one, so that it rounds as single pulls do
-                self.regret_since += gap
         pass_rounds(self, n)
         if self.last < self.first or self.streaks[self.last].arm != arm:
             self.start_streak(arm)
         self.streaks[self.last].pulls += n
+        self.stayed += n
         return 0
 
     cdef inline int start_streak(self, Py_ssize_t arm) except -1 nogil:
@@ -132,52 +154,52 @@ cdef class FastForward(Run):
             self.first, self.last = 0, kept - 1
         self.last += 1
         reserve(&self.streaks, self.last + 1)
-        self.streaks[self.last] = Streak(arm, 0)
+        self.streaks[self.last], self.stayed = Streak(arm, 0), 0
         return 0
 
     cdef inline int64_t look_ahead(self, int64_t most, const double** rewards) except -1 nogil:
         """Point at up to `most` coming rewards of the first streak's arm, and give how many."""
         cdef Py_ssize_t arm = self.streaks[self.first].arm
-        cdef Cursor* cursor = &self.arms.cursors[arm]
-        if cursor.left == 0:
-            # Among many arms, few need any room; and a change must not come too soon to repay it.
-            if self.pulls[arm] < 16 or self.until_change() < 64 + self.arms.n_arms:
-                self.single, rewards[0] = pull(self.arms, arm), &self.single
-                return 1
-            self.draw_ahead(arm, cursor)
-        rewards[0] = cursor.coming
-        return min(most, cursor.left)
+        cdef Look* look = &self.looks[arm]
+        # Among many arms, few need room for a look. Where arms change, a reward depends on its
+        # round, so none can be kept for a later streak.
+        if look.left == 0 and (self.pulls[arm] < 16 or self.arms.n_changes):
+            most = min(most, 1 + self.stayed // 2, LONGEST_LOOK) if self.arms.n_changes else 1
+            self.before, rewards[0] = self.arms.streams[arm], self.at_hand
+            self.draw_at_hand(arm, most)
+            return most
+        if look.left == 0:
+            self.draw_look(arm)
+        rewards[0] = look.coming
+        return min(most, look.left)
 
-    cdef int draw_ahead(self, Py_ssize_t arm, Cursor* cursor) except -1 nogil:
-        reserve(&self.looks, self.arms.n_arms * self.room)
-        reserve(&self.look_starts, self.arms.n_arms)
-        self.look_starts[arm], self.has_looked = cursor.stream, True
-        cdef int64_t n = min(16 + self.pulls[arm] // 8, self.room, self.until_change())
-        return self.arms.source.draw_ahead(
-            self.arms.row + arm, cursor, self.looks + arm * self.room, n
-        )
+    cdef int draw_look(self, Py_ssize_t arm) except -1 nogil:
+        reserve(&self.ahead, self.arms.n_arms * self.room)
+        cdef double* room = self.ahead + arm * self.room
+        cdef int n = <int>min(16 + self.pulls[arm] // 8, self.room)
+        n = self.arms.source.draw(self.arms.row + arm, &self.arms.streams[arm], room, n)
+        self.looks[arm] = Look(room, n)
+        return 0
 
-    cdef int put_back(self, Py_ssize_t row) except -1 nogil:
-        """Undo the draws from this piece that nobody took, by drawing the others again."""
-        cdef Cursor* cursor
-        cdef double* look
-        cdef Py_ssize_t arm
-        for arm in range(self.arms.n_arms):
-            cursor, look = &self.arms.cursors[arm], self.looks + arm * self.room
-            if cursor.left:
-                cursor.stream = self.look_starts[arm]
-                self.arms.source.draw_ahead(row + arm, cursor, look, cursor.coming - look)
-                cursor.left = 0
-        self.has_looked = False
+    cdef inline int draw_at_hand(self, Py_ssize_t arm, int64_t n) except -1 nogil:
+        """Draw what the arm would give in the next n rounds that have no reward yet."""
+        cdef int64_t stop, start = 0
+        cdef Py_ssize_t piece = 0
+        while start < n:
+            stop = min(n, next_change(self.arms, piece) - self.drawn)
+            self.arms.source.draw(
+                self.arms.row + piece * self.arms.n_arms + arm, &self.arms.streams[arm],
+                self.at_hand + start, <int>(stop - start),
+            )
+            start, piece = stop, piece + 1
         return 0
 
     cdef inline void use_up(self, const double* rewards, int64_t n) noexcept nogil:
         """Be done with the first n of the rewards that `look_ahead` gave."""
         cdef Streak* due = &self.streaks[self.first]
-        cdef Cursor* cursor = &self.arms.cursors[due.arm]
-        if rewards != &self.single:
-            cursor.coming += n
-            cursor.left -= n
+        if rewards != self.at_hand:
+            self.looks[due.arm].coming += n
+            self.looks[due.arm].left -= n
         due.pulls -= n
         self.first += due.pulls == 0
         self.drawn += n

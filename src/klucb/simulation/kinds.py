@@ -191,7 +191,7 @@ class Cascade(RankedList):
         self.least_miss = float((1 - self.best_list).prod())
 
     def world(self, family: Family) -> native.World:
-        return native.Cascade(self)
+        return native.CascadeWorld(self)
 
     @cached_property
     def description(self) -> str:
@@ -207,7 +207,7 @@ class Slates(RankedList):
         self.best_means[np.argsort(position_weights)] = self.best_list
 
     def world(self, family: Family) -> native.World:
-        return native.Slates(self)
+        return native.SlatesWorld(self)
 
     @cached_property
     def lai_robbins(self) -> float:

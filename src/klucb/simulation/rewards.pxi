@@ -1,5 +1,5 @@
-# Where simulated rewards come from. A source is shared by all runs and never changes;
-# a run keeps one Cursor an arm, so an arm's rewards do not depend on the other arms' pulls.
+# Where simulated rewards come from. A run keeps one Stream an arm, so an arm's rewards do not depend
+# on the other arms' pulls.
 
 cdef enum:
     WIDEST_TABLE = 2048
@@ -8,40 +8,17 @@ cdef enum:
     LARGEST_BLOCK = 1 << 14
 
 
-cdef struct Cursor:
-    Stream stream
-    const double* coming  # rewards that are drawn, but not yet given
-    Py_ssize_t left
-
-
 cdef class Source:
-    cdef bint gives_counts  # every reward is a small whole number, and not negative
-
     cdef Source for_run(self):
-        """The source to draw from during one run."""
+        """The source to draw from during one run. One that never changes is shared by all."""
         return self
 
-    cdef double draw(self, Py_ssize_t arm, Cursor* cursor) except? -1 nogil:
-        """The next reward, for a cursor that has none left."""
+    cdef int draw(self, Py_ssize_t arm, Stream* stream, double* out, int n) except -1 nogil:
+        """Draw the arm's next rewards, which are the same however many are drawn at a time.
+
+        Gives how many: n, or fewer at the end of one of the `Blocks`.
+        """
         raise NotImplementedError
-
-    cdef int draw_ahead(
-        self, Py_ssize_t arm, Cursor* cursor, double* buffer, Py_ssize_t n
-    ) except -1 nogil:
-        """Give such a cursor about n coming rewards: those that `draw` would give."""
-        cdef Py_ssize_t i
-        for i in range(n):
-            buffer[i] = self.draw(arm, cursor)
-        cursor.coming, cursor.left = buffer, n
-        return 0
-
-
-cdef inline double next_reward(Source source, Py_ssize_t arm, Cursor* cursor) except? -1 nogil:
-    if cursor.left == 0:
-        return source.draw(arm, cursor)
-    cursor.left -= 1
-    cursor.coming += 1
-    return (cursor.coming - 1)[0]
 
 
 @cython.final
@@ -55,10 +32,14 @@ cdef class Members(Source):
     def __init__(self, family, means):
         self.family, self.means = family, means
 
-    cdef double draw(self, Py_ssize_t arm, Cursor* cursor) except? -1 nogil:
-        cdef bitgen_t bits = bit_generator(&cursor.stream)
+    cdef int draw(self, Py_ssize_t arm, Stream* stream, double* out, int n) except -1 nogil:
+        cdef Words words
+        cdef bitgen_t bits = bit_generator(stream, &words)
         cdef double mean = (<double*>cnp.PyArray_DATA(self.means))[arm]
-        return self.family.formulas.reward(mean, self.family.parameter, &bits)
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = self.family.formulas.reward(mean, self.family.parameter, &bits)
+        return n
 
 
 @cython.final
@@ -70,17 +51,14 @@ cdef class Coins(Source):
     cdef const double* means
 
     def __init__(self, means):
-        self.owner, self.means, self.gives_counts = means, doubles(means), True
+        self.owner, self.means = means, doubles(means)
 
-    cdef double draw(self, Py_ssize_t arm, Cursor* cursor) except? -1 nogil:
-        return uniform(&cursor.stream) < self.means[arm]
-
-    cdef int draw_ahead(
-        self, Py_ssize_t arm, Cursor* cursor, double* buffer, Py_ssize_t n
-    ) except -1 nogil:
-        routines.coins(&cursor.stream, self.means[arm], buffer, n)
-        cursor.coming, cursor.left = buffer, n
-        return 0
+    cdef int draw(self, Py_ssize_t arm, Stream* stream, double* out, int n) except -1 nogil:
+        if n == 1:
+            out[0] = uniform(stream) < self.means[arm]
+        else:
+            routines.coins(stream, self.means[arm], out, n)
+        return n
 
 
 @cython.final
@@ -94,16 +72,18 @@ cdef class Counts(Source):
 
     def __init__(self, tails):
         self.owner, self.tails, self.width = tails, doubles(tails), tails.shape[1]
-        self.gives_counts = True
 
-    cdef double draw(self, Py_ssize_t arm, Cursor* cursor) except? -1 nogil:
+    cdef int draw(self, Py_ssize_t arm, Stream* stream, double* out, int n) except -1 nogil:
         cdef const double* tails = self.tails + arm * self.width
-        cdef double u = uniform(&cursor.stream)
-        cdef Py_ssize_t k = 0, step = self.width >> 1
-        while step:
-            k += step * (u < tails[k + step])
-            step >>= 1
-        return k
+        cdef Py_ssize_t i, k, step
+        cdef double u
+        for i in range(n):
+            u, k, step = uniform(stream), 0, self.width >> 1
+            while step:
+                k += step * (u < tails[k + step])
+                step >>= 1
+            out[i] = k
+        return n
 
 
 def from_means(Parametric family, means):
@@ -144,9 +124,16 @@ cdef class Resampled(Source):
     def __init__(self, values, starts):
         self.owners, self.values, self.starts = (values, starts), doubles(values), integers(starts)
 
-    cdef double draw(self, Py_ssize_t arm, Cursor* cursor) except? -1 nogil:
-        cdef Py_ssize_t start = self.starts[arm]
-        return self.values[start + below(&cursor.stream, self.starts[arm + 1] - start)]
+    cdef int draw(self, Py_ssize_t arm, Stream* stream, double* out, int n) except -1 nogil:
+        cdef Py_ssize_t i, start = self.starts[arm], size = self.starts[arm + 1] - start
+        for i in range(n):
+            out[i] = self.values[start + below(stream, size)]
+        return n
+
+
+cdef struct Draws:
+    const double* values
+    int left  # they are given last first, which is part of what a seed stands for
 
 
 @cython.final
@@ -154,25 +141,33 @@ cdef class Blocks(Source):
     """Draws from `sample(arm, size, rng)`, in blocks that grow as an arm is pulled."""
 
     cdef object sample
-    cdef dict blocks
+    cdef dict owners
+    cdef Draws* blocks
 
     def __init__(self, sample):
-        self.sample, self.blocks = sample, {}
+        self.sample, self.owners = sample, {}
+
+    def __dealloc__(self):
+        release(self.blocks)
 
     cdef Source for_run(self):
         return Blocks(self.sample)
 
-    cdef double draw(self, Py_ssize_t arm, Cursor* cursor) except? -1 nogil:
-        self.draw_ahead(arm, cursor, NULL, 0)
-        return next_reward(self, arm, cursor)
+    cdef int draw(self, Py_ssize_t arm, Stream* stream, double* out, int n) except -1 nogil:
+        extend(&self.blocks, arm + 1)
+        cdef Draws* block = &self.blocks[arm]
+        cdef Py_ssize_t i
+        if block.left == 0:
+            self.refill(arm, stream)
+        n = min(n, block.left)
+        for i in range(n):
+            block.left -= 1
+            out[i] = block.values[block.left]
+        return n
 
-    cdef int draw_ahead(
-        self, Py_ssize_t arm, Cursor* cursor, double* buffer, Py_ssize_t n
-    ) except -1 nogil:
-        with gil:
-            n = min(8 * len(self.blocks[arm]), LARGEST_BLOCK) if cursor.coming else FIRST_BLOCK
-            rng = np.random.default_rng([next_bits(&cursor.stream), next_bits(&cursor.stream)])
-            # The order within a block is part of what a seed stands for.
-            self.blocks[arm] = self.sample(arm, n, rng)[::-1].copy()
-            cursor.coming, cursor.left = doubles(self.blocks[arm]), len(self.blocks[arm])
+    cdef int refill(self, Py_ssize_t arm, Stream* stream) except -1 with gil:
+        size = min(8 * len(self.owners[arm]), LARGEST_BLOCK) if arm in self.owners else FIRST_BLOCK
+        rng = np.random.default_rng([next_bits(stream), next_bits(stream)])
+        self.owners[arm] = values = self.sample(arm, size, rng).copy()
+        self.blocks[arm] = Draws(doubles(values), <int>len(values))
         return 0

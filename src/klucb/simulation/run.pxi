@@ -11,13 +11,6 @@ def set_time(policy, double t):
     agent_of(policy).set_time(t)
 
 
-def new_run(policy, World world, plan, uint64_t number, records, Py_ssize_t row):
-    """A run of a built-in policy or a PythonAgent, which nobody else may hold."""
-    cdef Agent agent = policy if isinstance(policy, Agent) else agent_of(policy)
-    kind = FastForward if can_fast_forward(agent, world, plan) else Run
-    return kind(agent, world, plan, number, records, row)
-
-
 cdef class Run:
     """Plays round by round, and fills in one row of the records as it goes."""
 
@@ -33,7 +26,7 @@ cdef class Run:
 
     cdef int64_t delay
     cdef Source delays  # if they are random
-    cdef Cursor delay_cursor
+    cdef Stream delay_stream
     cdef Pending pending
 
     cdef tuple owners  # of the arrays below
@@ -65,7 +58,7 @@ cdef class Run:
             self.delay = plan.delay
         else:
             self.delays = (<Source?>plan.delay.source()).for_run()
-            self.delay_cursor.stream = branch(stream, DELAYS)
+            self.delay_stream = branch(stream, DELAYS)
 
     def __dealloc__(self):
         release(self.chosen)
@@ -137,9 +130,10 @@ cdef inline int play_round(
         for i in range(outcome.observations):
             tell(self, self.world.observations[i])
         return 0
-    cdef double due = self.time + (
-        self.delay if self.delays is None else ceil(next_reward(self.delays, 0, &self.delay_cursor))
-    )
+    cdef double delay = self.delay
+    if self.delays is not None:
+        self.delays.draw(0, &self.delay_stream, &delay, 1)
+    cdef double due = self.time + ceil(delay)
     if due <= self.horizon:
         for i in range(outcome.observations):
             push(&self.pending, <int64_t>due, self.world.observations[i])

@@ -12,20 +12,38 @@ cdef inline Stream branch(Stream stream, uint64_t number) noexcept nogil:
     return Stream(position, next_bits(&stream))
 
 
-cdef uint64_t stream_uint64(void* stream) noexcept nogil:
-    return next_bits(<Stream*>stream)
+# A stream whose next word is worked out beforehand. NumPy's samplers branch on a word's bits, and
+# a wrong guess costs the processor less if it need not wait for them.
+cdef struct Words:
+    Stream* stream
+    uint64_t coming
 
 
-cdef uint32_t stream_uint32(void* stream) noexcept nogil:
-    return next_bits(<Stream*>stream) >> 32
+cdef inline uint64_t peek(Stream stream) noexcept nogil:
+    return next_bits(&stream)
 
 
-cdef double stream_double(void* stream) noexcept nogil:
-    return uniform(<Stream*>stream)
+cdef uint64_t next_uint64(void* state) noexcept nogil:
+    cdef Words* words = <Words*>state
+    cdef uint64_t word = words.coming
+    next_bits(words.stream)
+    words.coming = peek(words.stream[0])
+    return word
 
 
-cdef inline bitgen_t bit_generator(Stream* stream) noexcept nogil:
+cdef uint32_t next_uint32(void* state) noexcept nogil:
+    return next_uint64(state) >> 32
+
+
+cdef double next_double(void* state) noexcept nogil:
+    cdef Stream before = (<Words*>state).stream[0]
+    next_uint64(state)
+    return uniform(&before)
+
+
+cdef inline bitgen_t bit_generator(Stream* stream, Words* room) noexcept nogil:
     cdef bitgen_t bits
-    bits.state, bits.next_double = stream, stream_double
-    bits.next_uint64, bits.next_uint32 = stream_uint64, stream_uint32
+    room[0] = Words(stream, peek(stream[0]))
+    bits.state, bits.next_double = room, next_double
+    bits.next_uint64, bits.next_uint32 = next_uint64, next_uint32
     return bits

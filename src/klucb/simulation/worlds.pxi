@@ -59,7 +59,7 @@ cdef class Arms(World):
     """
 
     cdef Source source
-    cdef Cursor* cursors
+    cdef Stream* streams
     cdef tuple owners
     cdef const double* gaps  # to the best mean
     cdef const int64_t* changes  # those still to come
@@ -73,13 +73,13 @@ cdef class Arms(World):
         self.changes, self.n_changes = <int64_t*>cnp.PyArray_DATA(changes), len(changes)
 
     def __dealloc__(self):
-        release(self.cursors)
+        release(self.streams)
 
     cdef int start(self, Stream stream) except -1:
         cdef Py_ssize_t arm
-        extend(&self.cursors, self.n_arms)
+        reserve(&self.streams, self.n_arms)
         for arm in range(self.n_arms):
-            self.cursors[arm].stream = branch(stream, arm)
+            self.streams[arm] = branch(stream, arm)
         return World.start(self, stream)
 
     cdef int play(
@@ -87,7 +87,7 @@ cdef class Arms(World):
     ) except -1 nogil:
         outcome.regret = gap_at(self, time, arms[0])
         outcome.pulls, outcome.best_pulls = 1, outcome.regret == 0
-        self.rewards[0] = pull(self, arms[0])
+        pull(self, arms[0], self.rewards)
         observe(self, outcome, arms[0], self.rewards[0])
         return 0
 
@@ -105,8 +105,8 @@ cdef inline double gap_at(Arms self, int64_t time, Py_ssize_t arm) noexcept nogi
     return self.gaps[self.row + arm]
 
 
-cdef inline double pull(Arms self, Py_ssize_t arm) except? -1 nogil:
-    return next_reward(self.source, self.row + arm, &self.cursors[arm])
+cdef inline int pull(Arms self, Py_ssize_t arm, double* reward) except -1 nogil:
+    return self.source.draw(self.row + arm, &self.streams[arm], reward, 1)
 
 
 cdef Py_ssize_t best_looking(cnp.ndarray means, cnp.ndarray counts) noexcept:
@@ -137,7 +137,7 @@ cdef class Lists(Arms):
 
 
 @cython.final
-cdef class Cascade(Lists):
+cdef class CascadeWorld(Lists):
     """A list that is read down to the first click."""
 
     cdef double least_miss  # the best list's chance of no click
@@ -155,7 +155,7 @@ cdef class Cascade(Lists):
         for i in range(n):
             miss *= 1 - self.means[arms[i]]
             if not clicked:
-                self.rewards[i] = pull(self, arms[i])
+                pull(self, arms[i], &self.rewards[i])
                 observe(self, outcome, arms[i], self.rewards[i])
                 clicked = self.rewards[i] != 0
                 outcome.pulls += 1
@@ -173,7 +173,7 @@ cdef struct Position:
 
 
 @cython.final
-cdef class Slates(Lists):
+cdef class SlatesWorld(Lists):
     """A list in which each position is seen with its own chance, and gives 0 otherwise.
 
     Where a reward can be 0, nobody can tell whether that position was seen. A policy is then told
@@ -218,9 +218,11 @@ cdef class Slates(Lists):
             regret += position.weight * (position.best_mean - self.means[arm])
             outcome.best_pulls += self.means[arm] >= self.least_best
             seen = told = uniform(&position.stream) < position.weight
-            self.rewards[i] = pull(self, arm) if seen else 0
+            self.rewards[i] = 0
+            if seen:
+                pull(self, arm, &self.rewards[i])
             if self.zeros_hide:
-                told = self.rewards[i] != 0 or self.untold[arm] + position.weight > 0.5
+                told = (self.rewards[i] != 0) | (self.untold[arm] + position.weight > 0.5)
                 self.untold[arm] += position.weight - told
             if told:
                 observe(self, outcome, arm, self.rewards[i])
