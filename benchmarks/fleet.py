@@ -17,7 +17,7 @@ import psutil
 from benchmarks.timing import row, table
 from klucb import Recommender
 from klucb.serving.stores import locate
-from klucb.serving.stores.backend import Request
+from klucb.serving.stores.backend import Query
 from klucb.serving.sync import pages
 from klucb.serving.sync.sender import new_id
 
@@ -56,7 +56,7 @@ def record(url, half_life, seconds=200):
             for _ in range(100):
                 request(recommender, rng)
             recommender.sync()
-            entries = store.exchange_one(Request("default", None, position)).entries
+            entries = store.exchange_one(Query("default", None, position)).entries
             read = [pages.unpack(data) for _, _, data in entries]
             read = [(page, body) for page, body in read if page.kind == 0 and page.size]
             bodies = b"".join(pages.inflate(read))
@@ -67,7 +67,7 @@ def record(url, half_life, seconds=200):
 def others(url, n, recorded, reads, stop, totals):
     """Play n workers: each reads, and then writes and reads, once a second."""
     store = locate(url)[1]()
-    reply = store.exchange_one(Request("default", None, 0, limit=0))
+    reply = store.exchange_one(Query("default", None, 0, limit=0))
     positions, last, started, turn = [reply.last] * n, [[0, 0] for _ in range(n)], time.time(), 0
     while not stop.is_set():
         time.sleep(max(started + turn / n - time.time(), 0))
@@ -76,7 +76,7 @@ def others(url, n, recorded, reads, stop, totals):
         page = page._replace(batch=batch, seen=int(now * 1e6), time=now, retired=last[at][:1])
         last[at], turn = [last[at][1], batch], turn + 1
         for written in [], [pages.pack(page, body)]:
-            asked = Request("default", reply.header, positions[at], written)
+            asked = Query("default", reply.header, positions[at], written)
             asked.limit *= reads
             reply = store.exchange_one(asked)
             positions[at] = reply.entries[-1][0] if reply.entries else reply.last

@@ -45,16 +45,30 @@ def recipe(start):
     return code
 
 
+def _ports():
+    """Ports that no other run of the tests takes, and that the system gives to no connection.
+
+    So a server finds its port free, also after it has been stopped for a while. A run reserves a
+    block by holding its first number as a UDP port.
+    """
+    with socket.socket(type=socket.SOCK_DGRAM) as reservation:
+        for first in range(20_000, 22_700, 100):
+            with suppress(OSError):
+                reservation.bind(("127.0.0.1", first))
+                yield from itertools.cycle(range(first, first + 100))
+
+
+PORTS = _ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def cluster_port():
-    """A node also listens 10,000 higher."""
-    while True:
-        with suppress(OSError), socket.create_server(("127.0.0.1", free_port() - 10_000)) as probe:
-            return probe.getsockname()[1]
+    """A node of a cluster also listens 10,000 higher."""
+    for port in itertools.islice(PORTS, 100):
+        with suppress(OSError):
+            for number in port, port + 10_000:
+                socket.create_server(("127.0.0.1", number)).close()
+            return port
+    raise RuntimeError("no port is free")
 
 
 class RedisServer:
@@ -62,11 +76,11 @@ class RedisServer:
 
     kind, password = "redis", "hunter2-s3cret"
 
-    def __init__(self, folder, *settings, sentinel=False, port=None):
+    def __init__(self, folder, *settings, sentinel=False):
         import redis
 
         folder.mkdir()
-        self.port, self.folder, self.sentinel = port or free_port(), folder, sentinel
+        self.port, self.folder, self.sentinel = free_port(), folder, sentinel
         self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url)
         lines = [f"port {self.port}", "bind 127.0.0.1", "logfile log", *settings]
@@ -81,11 +95,11 @@ class RedisServer:
 
         command = ["redis-server", "conf", *["--sentinel"] * self.sentinel]
         self.process = subprocess.Popen(command, cwd=self.folder)
-        for _ in range(2000):
+        while self.process.poll() is None:
             with suppress(redis.ConnectionError), redis.Redis.from_url(self.url) as client:
                 return client.ping()
             time.sleep(0.005)
-        raise TimeoutError("redis-server did not start")
+        raise RuntimeError((self.folder / "log").read_text())
 
     def stop(self):
         self.process.terminate()

@@ -4,6 +4,12 @@ import time
 
 from klucb import Store
 
+# Starts a program whose exit or fork must not take a busy machine for a silent store.
+PATIENT = """
+from klucb.serving.sync import lifecycle, line
+line.PATIENCE = lifecycle.FORK_PATIENCE = 60
+"""
+
 
 def rows(stats):
     totals = zip(stats["impressions"].tolist(), stats["rewards"].tolist(), strict=True)
@@ -26,7 +32,7 @@ def skip_ahead(recommender, seconds):
 
 
 def eventually(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)

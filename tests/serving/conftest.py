@@ -2,6 +2,16 @@ import pytest
 from servers import PostgresSchema, PostgresServer, RedisServer, SQLiteServer, needs
 
 from klucb import Recommender
+from klucb.serving.sync import lifecycle, line
+
+
+@pytest.fixture(autouse=True)
+def patience():
+    """A busy machine must not pass for a silent store. test_exits.py tests the true limits."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(line, "PATIENCE", 60)
+        patch.setattr(lifecycle, "FORK_PATIENCE", 60)
+        yield
 
 
 @pytest.fixture
@@ -27,7 +37,8 @@ def redis_server(redis_servers):
 @pytest.fixture(scope="session")
 def shared_postgres():
     needs("psycopg", "initdb")
-    server = PostgresServer("shared_preload_libraries=pg_stat_statements")
+    # The daemon's snapshots would hold back a test's own vacuuming.
+    server = PostgresServer("shared_preload_libraries=pg_stat_statements", "autovacuum=off")
     yield server
     server.remove()
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from klucb.serving.stores import locate
-from klucb.serving.stores.backend import MOST_BYTES, MOST_PAGES, Request
+from klucb.serving.stores.backend import MOST_BYTES, MOST_PAGES, Query, digest
+from klucb.serving.sync.migration.rows import drop_rows, read_rows
 
 NAMES = ["shop", "", "é {x} '\"%\\ \0 \ud800*"]
 
@@ -35,11 +36,11 @@ def store(connect):
 
 
 def append(store, pages, after=0, name="shop", **options):
-    return store.exchange_one(Request(name, "header", after, pages, **{"limit": 0} | options))
+    return store.exchange_one(Query(name, "header", after, pages, **{"limit": 0} | options))
 
 
 def read(store, after=0, name="shop", **options):
-    return store.exchange_one(Request(name, None, after, **options))
+    return store.exchange_one(Query(name, None, after, **options))
 
 
 def read_all(store, name="shop", **options):
@@ -62,14 +63,11 @@ def is_a_chain(entries, start=0):
 def test_a_name_that_is_not_there(connect):
     store = connect()
     for header in None, "header":
-        reply = store.exchange_one(Request("shop", header, 0, [b"page"]))
+        reply = store.exchange_one(Query("shop", header, 0, [b"page"]))
         assert (reply.header, reply.head, reply.entries, reply.last) == (None, "", [], 0)
     assert reply.time == pytest.approx(time.time(), abs=60)
-    assert (store.heads(["shop"]), store.names(), store.deleted("shop")) == ([""], [], 0)
+    assert (store.heads(["shop"]), store.names(), store.deleted(digest("shop"))) == ([""], [], 0)
     assert not store.trim("shop", 1 << 52)
-    assert store.old_key("shop") == ""
-    for kind in "cells", "tokens", "lessons", "pages":
-        assert not any(store.old_rows("shop", kind))
 
 
 def test_a_swap_compares_the_header(store):
@@ -131,11 +129,11 @@ def test_many_requests_in_one_exchange(store):
     store.swap("other", None, "header")
     replies = store.exchange(
         [
-            Request("shop", "header", 0, [b"a", b"b"], limit=0),
-            Request("other", "header", 0, [b"c"]),
-            Request("shop", "stale", 0, [b"refused"], limit=0),
-            Request("absent", None, 0),
-            Request("shop", "header", 0, [b"d"]),
+            Query("shop", "header", 0, [b"a", b"b"], limit=0),
+            Query("other", "header", 0, [b"c"]),
+            Query("shop", "stale", 0, [b"refused"], limit=0),
+            Query("absent", None, 0),
+            Query("shop", "header", 0, [b"d"]),
         ]
     )
     assert [pages_of(r.entries) for r in replies] == [[], [b"c"], [], [], [b"a", b"b", b"d"]]
@@ -160,10 +158,10 @@ def test_deleting(store):
     for name in "shop", "other":
         append(store, [b"page"], name=name)
     store.dismiss_workers("shop")
-    first = store.deleted("shop")
+    first = store.deleted(digest("shop"))
     store.free("shop")
     store.dismiss_workers("shop")
-    assert store.deleted("shop") > first > store.deleted("other") == 0
+    assert store.deleted(digest("shop")) > first > store.deleted(digest("other")) == 0
     assert (store.names(), store.heads(["shop"])) == (["other"], [""])
     assert store.swap("shop", None, "header")
     assert (read(store).entries, pages_of(read_all(store, "other"))) == ([], [b"page"])
@@ -212,9 +210,9 @@ def test_an_earlier_layout_is_kept_apart(connect, server, layout):
         assert json.loads(reply.header)["layout"] == layout
         assert (reply.entries, reply.last) == ([], 0)
         assert store.heads([name]) in ([""], [reply.head])
-        rows = [row for part in store.old_rows(name, kind) for row in part]
+        rows = [row for part in read_rows(store, name, kind) for row in part]
         assert rows
         assert kind == "cells" or rows == sorted(rows)
-        store.drop_old_rows(name)
-        assert not any(store.old_rows(name, kind))
+        drop_rows(store, name)
+        assert not any(read_rows(store, name, kind))
         assert read(store, name=name).header == reply.header

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from traffic import stored, sync, table
 
 from klucb import Recommender
-from klucb.serving.sync import session
+from klucb.serving.sync import snapshots
 
 CHANGES = ["add", "remove", "reset", "delete", "delete"]
 ACTIONS = [*CHANGES, *["show", "reward", "sync", "sync"] * 2, "learn", "restart", "wipe"]
@@ -25,7 +25,7 @@ def steps(text):
     return [(word[1:-1], "ABC".index(word[0]), word[-1]) for word in text.split()]
 
 
-@pytest.mark.parametrize("slack", [session.SLACK, -(10**9)], ids=["log", "snapshots"])
+@pytest.mark.parametrize("slack", [snapshots.SLACK, -(10**9)], ids=["log", "snapshots"])
 @settings(max_examples=12)
 @given(STEPS)
 @example(steps("Bdeletey Bshowy Aresety Asyncy Bsyncy"))
@@ -37,7 +37,7 @@ def steps(text):
 def test_workers_agree(slack, actions):
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.multiple(session, SLACK=slack, HURRY=slack),
+        mock.patch.multiple(snapshots, SLACK=slack, HURRY=slack),
     ):
         path, tokens = Path(folder, "db"), [""]
         workers = [Recommender(["x", "y"], store=path, sync_interval=None) for _ in range(3)]

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from traffic import recovered, stored
+from traffic import PATIENT, recovered, stored
 
 from klucb import KLUCB
 
@@ -23,8 +23,8 @@ def click(recommender):
 """
 
 
-def run(program, server, *arguments):
-    command = [sys.executable, "-c", START + program, server.url, *map(str, arguments)]
+def run(program, server, *arguments, patient=True):
+    command = [sys.executable, "-c", PATIENT * patient + START + program, server.url, *arguments]
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=100)
 
 
@@ -98,7 +98,9 @@ r.learn(["x"], [1], [1]) if {"fork" not in ending} else time.sleep(0.02)
 {ending}
 """
     try:
-        assert run(program, redis_server, redis_server.process.pid).returncode == 0
+        assert (
+            run(program, redis_server, str(redis_server.process.pid), patient=False).returncode == 0
+        )
     finally:
         redis_server.process.send_signal(signal.SIGCONT)
     assert recovered(redis_server.url) == {"x": (0, 0) if "fork" in ending else (1, 1)}
@@ -114,7 +116,7 @@ stuck = True
 threading.Thread(target=r.recommend, daemon=True).start()
 inside.wait()
 """
-    assert run("stuck = False" + program, server).returncode == 0
+    assert run("stuck = False" + program, server, patient=False).returncode == 0
     assert recovered(server.url) == {"x": (2, 1)}
 
 
@@ -123,16 +125,16 @@ def test_ctrl_c_at_any_moment_of_a_sync(server):
 import random
 r, random = make(), random.Random(0)
 signal.signal(signal.SIGALRM, signal.default_int_handler)
-started = time.perf_counter(); click(r); r.sync(); span = time.perf_counter() - started
-interrupted = 0
-for _ in range(99):
+interrupted, span = 0, 1e-4  # which settles at about twice a sync's time, however busy the machine
+for _ in range(100):
     click(r)
     try:
         signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, span))
         r.sync()
         signal.setitimer(signal.ITIMER_REAL, 0)
+        span /= 1.3
     except KeyboardInterrupt:
-        interrupted += 1
+        interrupted, span = interrupted + 1, span * 1.3
 r.sync()
 print(interrupted, r.stats()["rewards"][0])
 """
@@ -160,7 +162,7 @@ for name in map(str, range(10)):
     print(clicks, flush=True)
 os._exit(0)
 """
-    clicks = list(map(int, run(program, server).stdout.split()))
+    clicks = list(map(int, run(program, server, patient=False).stdout.split()))
     assert [recovered(server.url, str(name))["x"][1] for name in range(10)] == clicks
 
 
@@ -193,9 +195,12 @@ def test_processes_that_resume_from_one_memory_image(server):
     """A bare system call copies the process, and runs none of the library's hooks."""
     program = """
 import ctypes, platform
+threads = set(os.listdir("/proc/self/task"))
 r = make(sync_interval=None)
 click(r)
 r.sync()
+while set(os.listdir("/proc/self/task")) - threads:  # one that is ending may hold a lock
+    time.sleep(0.001)
 clone = {"x86_64": 56, "aarch64": 220}[platform.machine()]
 for _ in range(3):
     if ctypes.PyDLL(None).syscall(clone, signal.SIGCHLD, 0, 0, 0, 0) == 0:

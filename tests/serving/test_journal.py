@@ -1,5 +1,6 @@
 """What a dead worker leaves is sent by another, exactly once."""
 
+import json
 import os
 import random
 import stat
@@ -11,10 +12,11 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from servers import SQLiteServer
 from traffic import eventually, lose_reply, recovered, show, stored, table
 
-from klucb import Recommender, Store, cli
-from klucb.serving.sync import folder, journal, reader
+from klucb import Experiment, Recommender, Store, cli
+from klucb.serving.sync import folder, journal, line, reader
 from klucb.serving.sync.link import LINKS
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
@@ -186,6 +188,47 @@ def test_each_name_goes_to_its_own_workers(server, tmp_path):
     assert cli.main(["store", "flush", server.url]) == 0
     assert stored(server.url, "b") == {"x": (1, 0)}
     assert not files(tmp_path) + files(os.environ["XDG_STATE_HOME"])
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_a_deleted_names_journal_goes_though_nobody_opens_it(process, server, tmp_path, elsewhere):
+    for name in "doomed", "kept":
+        show(dead := process(name=name), "x")
+        crash(dead)
+    folder = tmp_path / "journals"
+    if elsewhere:  # as on another host
+        Store(server.url).delete("doomed")
+        assert len(files(folder)) == 2
+        process(name="any other")
+    else:
+        assert cli.main(["store", "delete", server.url, "doomed", "--journal", str(folder)]) == 0
+    assert len(files(folder)) == 1
+    assert table(process(name="kept")) == {"x": (1, 0)}
+
+
+def test_more_journals_than_are_opened_at_once(process, server, tmp_path, monkeypatch):
+    monkeypatch.setattr(line, "JOURNALS_AT_ONCE", 2)
+    for dead in [process() for _ in range(5)]:
+        for _ in range(3):
+            show(dead, "x")
+            dead._session.sender.seal()
+        crash(dead)
+    assert table(process()) == stored(server.url) == {"x": (15, 0)}
+    assert not files(tmp_path)
+
+
+def test_an_upgraded_experiments_journal_is_flushed(tmp_path):
+    """Its header lists the settings of layout 2, and a journal has those of today."""
+    server = SQLiteServer(tmp_path / "sqlite")
+    old = json.loads((Path(__file__).parents[1] / "data" / "experiment-2.json").read_text())
+    server.run(old["script"])
+    options = {"store": server.url, "name": "checkout", "sync_interval": None}
+    dead = Experiment(["new", "old", 3], high=50, **options)
+    dead.assign()
+    crash(dead)
+    assert Store(server.url).flush() == ["checkout"]
+    calls = Store(server.url).stats("checkout")["impressions"]
+    assert calls.sum() == sum(old["stats"]["impressions"]) + 1
 
 
 def test_another_stores_journal_is_left_alone(tmp_path):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from servers import SQLiteServer
-from traffic import show, stored, table
+from traffic import PATIENT, show, stored, table
 
 from klucb import NPTS, Bounded, Experiment, Recommender, Store
 
@@ -102,7 +102,7 @@ def test_many_workers_upgrade_a_store_once(server):
     program = (
         "import sys, klucb;klucb.Recommender(store=sys.argv[1], name='my shop').recommend(1, [7])"
     )
-    command = [sys.executable, "-c", program, server.url]
+    command = [sys.executable, "-c", PATIENT + program, server.url]
     with ThreadPoolExecutor(4) as pool:
         assert not any(pool.map(lambda _: subprocess.call(command), range(4)))
     assert stored(server.url, "my shop") == SHOP | {7: (24, 1)}

@@ -8,7 +8,7 @@ import pytest
 from traffic import lose_reply, stored, sync, table
 
 from klucb import Recommender
-from klucb.serving.sync import reader, session
+from klucb.serving.sync import reader, snapshots
 
 
 class Model:
@@ -50,8 +50,8 @@ class Model:
 @pytest.mark.parametrize("seed", [0, 1, 2, 3, 7, 17])
 def test_workers_agree_with_the_model(tmp_path, monkeypatch, seed, faults):
     """The store is lost only when some worker has all of it, so nothing may be missing."""
-    monkeypatch.setattr(session, "HURRY", [session.HURRY, -2000][seed % 2])
-    monkeypatch.setattr(session, "LEASE", 0)
+    monkeypatch.setattr(snapshots, "HURRY", [snapshots.HURRY, -2000][seed % 2])
+    monkeypatch.setattr(snapshots, "LEASE", 0)
     monkeypatch.setattr(reader, "MOST_RETIRED", 3)
     rng, model, path, tokens = random.Random(seed), Model(), tmp_path / "db", []
     clock = itertools.count(1e9, 1e-3).__next__  # so that all agree on the order of their calls

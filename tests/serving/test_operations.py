@@ -15,7 +15,7 @@ from servers import SQLiteServer
 from traffic import eventually, intercept, show, skip_ahead, stored, sync, table
 
 from klucb import NPTS, Experiment, Recommender, Store, cli
-from klucb.serving.stores.backend import Request
+from klucb.serving.stores.backend import Query
 from klucb.serving.sync import link, pages
 
 
@@ -173,7 +173,7 @@ def test_deleted_items_leave_nothing_behind(worker, server):
 
 
 def test_when_an_item_was_last_shown(worker, server):
-    a, b, before = worker(["never", "x"]), worker(), time.time()
+    before, a, b = time.time(), worker(["never", "x"]), worker()
     show(a, "x")
     sync(a, b)
     for stats in a.stats(), b.stats(), Store(server.url).stats("default"):
@@ -277,6 +277,30 @@ def test_a_deleted_name_stays_deleted(worker, server, afresh):
         assert table(new) == stored(server.url, "doomed") == {"new": (0, 0)}
 
 
+def test_a_worker_that_starts_during_a_deletion_does_not_undo_it(worker, server, monkeypatch):
+    backend, late = type(worker(["x"])._link.line.store), []
+    free = backend.free
+    monkeypatch.setattr(backend, "free", lambda *what: (late.append(worker()), free(*what)))
+    Store(server.url).delete("default")
+    with pytest.raises(ValueError, match="deleted"):
+        late[0].sync()
+    assert Store(server.url).names() == []
+
+
+@pytest.mark.parametrize(
+    ("changed", "words"),
+    [
+        ({"high": 5}, r"with high 1\.0, not 5\.0; to start afresh"),
+        ({"variants": {"a": 1, "b": 9}}, r"shares even, not \[0\.1, 0\.9\]; .* set_shares"),
+    ],
+)
+def test_a_changed_setting_is_named_as_the_user_wrote_it(tmp_path, changed, words):
+    options = {"variants": ["a", "b"], "store": tmp_path / "db"}
+    Experiment(**options).close()
+    with pytest.raises(ValueError, match=words):
+        Experiment(**options | changed)
+
+
 def test_the_command_line(worker, server, tmp_path, capsys):
     def run(*words):
         assert cli.main(["store", *map(str, words)]) == 0
@@ -365,7 +389,7 @@ def test_a_worker_that_lags_past_a_snapshot_hears_of_deletions(worker, server):
     for _ in range(80):
         a.recommend(500)
         a.sync()
-    assert a._session.header.floor > lagging._session.reader.position
+    assert a._session.reader.header.floor > lagging._session.reader.position
     lagging.sync()
     assert table(lagging) == dict.fromkeys(range(500, 1000), (80, 0))
 
@@ -419,7 +443,7 @@ def test_a_worker_that_cannot_catch_up_still_sends_and_says_so(worker, server, m
 
     def outrun(requests):
         if crowded:
-            other_store.exchange_one(Request("default", slow._session.text, 0, [page] * 2, 0))
+            other_store.exchange_one(Query("default", slow._session.reader.text, 0, [page] * 2, 0))
         replies = exchange(requests)
         for reply in replies if crowded else ():
             del reply.entries[1:]

@@ -13,7 +13,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from traffic import recovered, show, stored, table
+from traffic import PATIENT, recovered, show, stored, table
 
 from klucb import KLUCB, Recommender
 
@@ -157,7 +157,7 @@ recommender.recommend(2500)
 
 
 def test_a_normal_exit_flushes(worker, server):
-    subprocess.run([sys.executable, "-c", SCRIPT, server.url], check=True)
+    subprocess.run([sys.executable, "-c", PATIENT + SCRIPT, server.url], check=True)
     assert set(table(worker()).values()) == {(1, 0)}
 
 
@@ -181,10 +181,10 @@ def test_delay_and_workers_cost_little_regret(tmp_path):
         totals = np.zeros(2)
         for seed in range(half, 40, 2):
             policies = [KLUCB(exploration="plus", rng=[seed, number]) for number in range(5)]
-            options = {"store": tmp_path / f"{seed}.db", "sync_interval": None}
+            store, options = tmp_path / f"{seed}.db", {"sync_interval": None, "clock": lambda: 1e9}
             teams = (
-                [Recommender(range(10), policies.pop())],
-                [Recommender(range(10), policy, **options) for policy in policies],
+                [Recommender(range(10), policies.pop(), **options)],
+                [Recommender(range(10), policy, store=store, **options) for policy in policies],
             )
             for at, delay in enumerate([0, 1000]):
                 totals[at] += regret(teams[at], np.random.default_rng(seed), 200_000, delay)

@@ -4,7 +4,8 @@ import json
 import sqlite3
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,8 +13,9 @@ from traffic import intercept, show, stored, sync, table
 
 from klucb import Recommender, Store
 from klucb.serving.stores import locate
-from klucb.serving.stores.backend import Request
-from klucb.serving.sync import session
+from klucb.serving.stores.backend import Query
+from klucb.serving.sync import snapshots
+from klucb.serving.sync.line import Occasion
 
 
 def backend(server):
@@ -82,9 +84,25 @@ def test_a_new_history_with_a_snapshot_of_its_own_adds_to_the_old(worker, server
     for _ in range(40):
         new.recommend(1000)
         new.sync()
-    assert new._session.header.floor > 0
+    assert new._session.reader.header.floor > 0
     sync(old, new)
     assert table(new) == stored(server.url) == {n: (40 + (n == 0), 0) for n in range(1000)}
+
+
+@pytest.mark.parametrize("calls", [0, 1])
+def test_an_outage_while_a_new_history_is_met(worker, server, monkeypatch, calls):
+    old = worker()
+    show(old, "x")
+    old.sync()
+    server.empty()
+    keep_busy(worker(), 40)
+    store = old._link.line.store
+    answers = [0] * calls + [ConnectionError("the store is down")]
+    with monkeypatch.context() as patch, suppress(ConnectionError):
+        patch.setattr(store, "deleted", Mock(side_effect=answers))
+        old.sync()
+    old.sync()
+    assert stored(server.url)["x"] == (1, 0)
 
 
 def test_an_idle_worker_restores_in_the_background(worker, server, lose):
@@ -93,7 +111,7 @@ def test_an_idle_worker_restores_in_the_background(worker, server, lose):
     show(recommender, "x")
     recommender.sync()
     loss()
-    recommender._link._refresh([recommender._session])
+    recommender._link.flush([recommender._session], Occasion.DUE).result()
     assert stored(server.url) == {"x": (1, 0)}
 
 
@@ -110,7 +128,7 @@ def test_a_restart_without_persistence(redis_server):
 @pytest.mark.parametrize("seed", range(4))
 def test_random_traffic_and_faults_against_plain_counting(worker, server, monkeypatch, seed):
     """Snapshots come every few syncs, replies get lost, and the store is rolled back."""
-    monkeypatch.setattr(session, "HURRY", -3000)
+    monkeypatch.setattr(snapshots, "HURRY", -3000)
     rng, workers = np.random.default_rng(seed), [worker() for _ in range(3)]
     shown, clicked, tokens, spent, backups = Counter(), Counter(), [], set(), [server.snapshot()]
 
@@ -120,7 +138,7 @@ def test_random_traffic_and_faults_against_plain_counting(worker, server, monkey
         return replies
 
     intercept(workers[0], monkeypatch, unreliable)
-    monkeypatch.setattr(session, "LEASE", 0)
+    monkeypatch.setattr(snapshots, "LEASE", 0)
     for _ in range(400):
         recommender, action, flaky = workers[rng.integers(len(workers))], rng.random(), False
         if action < 0.4:
@@ -189,9 +207,9 @@ def test_a_damaged_page_names_the_store(worker, server):
     with worker() as recommender:
         show(recommender, "x")
     store = backend(server)
-    header = store.exchange_one(Request("default", None, 0)).header
-    (*_, (_, _, page)) = store.exchange_one(Request("default", None, 0)).entries
-    store.exchange_one(Request("default", header, 0, [page[:-9] + b"AAAA" + page[-5:]]))
+    header = store.exchange_one(Query("default", None, 0)).header
+    (*_, (_, _, page)) = store.exchange_one(Query("default", None, 0)).entries
+    store.exchange_one(Query("default", header, 0, [page[:-9] + b"AAAA" + page[-5:]]))
     store.close()
     for read in worker, lambda: Store(server.url).stats("default"):
         with pytest.raises(ValueError, match=r"store .*(store\.db|127\.0\.0\.1).* damaged"):
@@ -255,7 +273,7 @@ def test_a_loss_that_comes_to_light_too_late_is_logged(worker, server, caplog):
     server.roll_back(before)
     keep_busy(worker(), 40)
     asleep.sync()
-    assert "moved on too far" in caplog.text
+    assert "lost changes that it had taken" in caplog.text
     assert table(asleep) == stored(server.url)
 
 
@@ -272,7 +290,7 @@ def test_a_rollback_does_not_mix_a_deleted_name_into_a_new_one(worker, server):
 @pytest.mark.parametrize("seed", range(8))
 def test_repeated_losses_are_restored_or_reported(tmp_path, monkeypatch, seed):
     """Each worker has an item of its own, and sleeps through any number of losses."""
-    monkeypatch.setattr(session, "HURRY", [session.HURRY, -2000][seed % 2])
+    monkeypatch.setattr(snapshots, "HURRY", [snapshots.HURRY, -2000][seed % 2])
     rng, path, backups, shown = np.random.default_rng(seed), tmp_path / "db", [None], Counter()
     workers = [Recommender(store=path, sync_interval=None, secret="s") for _ in range(4)]
     for _ in range(60):
@@ -348,7 +366,7 @@ def test_every_damaged_header_is_a_value_error(tmp_path, layout, request):
 
 
 def test_a_full_redis_makes_room_by_shortening_its_log(redis_server, monkeypatch):
-    monkeypatch.setattr(session, "HURRY", 10**9)
+    monkeypatch.setattr(snapshots, "HURRY", 10**9)
     client, rng = redis_server.client, np.random.default_rng(0)
     with Recommender(store=redis_server.url, sync_interval=None) as recommender:
         client.config_set("maxmemory", client.info("memory")["used_memory"] + 1_000_000)

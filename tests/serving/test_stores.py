@@ -1,6 +1,7 @@
 """One contract for both stores, with workers in one process."""
 
 import gc
+import itertools
 import threading
 import time
 import tracemalloc
@@ -131,7 +132,8 @@ def test_an_outage(worker, server, caplog):
 
 def test_memory_is_bounded_in_an_outage_and_nothing_is_lost(worker, server, monkeypatch):
     monkeypatch.setattr(native, "MOST_WAITING", 500_000)
-    recommender, sizes, accepted = worker(["x"], reward_window=0.02, journal=False), [], 0
+    clock, sizes, accepted = itertools.count(1e9, 1e-5).__next__, [], 0
+    recommender = worker(["x"], reward_window=0.02, journal=False, clock=clock)
     server.stop()
     tracemalloc.start()
     for _ in range(3):

@@ -29,7 +29,7 @@ def add_to(commands: "argparse._SubParsersAction[Any]") -> None:
 
     def action(name: str, run: Any, purpose: str) -> Any:
         parser = actions.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
-        parser.add_argument("store", help="the path of a file, or a redis:// or rediss:// URL")
+        parser.add_argument("store", help="the path of a file, or a redis:// or postgresql:// URL")
         parser.set_defaults(run=run)
         return parser
 
@@ -56,11 +56,10 @@ def add_to(commands: "argparse._SubParsersAction[Any]") -> None:
         help="give the copies this half-life, or 'none'",
     )
     flushing = action("flush", flush, "send what dead workers have left in journals on this host")
-    for parser in copying, flushing:
+    deleting = action("delete", delete, "free all that names hold")
+    deleting.add_argument("names", nargs="+", metavar="name")
+    for parser in copying, flushing, deleting:
         parser.add_argument("--journal", metavar="FOLDER", help="if workers name their own")
-    action("delete", delete, "free all that names hold").add_argument(
-        "names", nargs="+", metavar="name"
-    )
 
 
 def half_life(text: str) -> float | str | None:

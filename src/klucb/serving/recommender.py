@@ -38,7 +38,7 @@ class RecommenderHealth(Health):
     reward_window: float
 
 
-class Model(TypedDict):
+class TrafficModel(TypedDict):
     """What a recommender has learnt of its traffic as a whole."""
 
     prior: dict[str, float] | None
@@ -324,10 +324,10 @@ class Recommender(Service, Generic[ItemT]):
         `last_shown` is a Unix time in any segment, or NaN. `to_dict()` gives plain values for JSON.
         """
         self._worker.start()
-        columns = stats(self._worker, as_segment(segment), self._session.header.weighted)
+        columns = stats(self._worker, as_segment(segment), self._session.reader.header.weighted)
         return cast("Stats[ItemT]", columns)
 
-    def model(self) -> Model:
+    def model(self) -> TrafficModel:
         """What has been learnt of the traffic as a whole, as plain values for JSON.
 
         `prior` has the `mean` and the `weight` of the pulls that are added to every item, or is
@@ -337,7 +337,7 @@ class Recommender(Service, Generic[ItemT]):
         `Poisson()`, and otherwise 1.
         """
         self._worker.start()
-        return cast(Model, self._worker.model())
+        return cast(TrafficModel, self._worker.model())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the 20 leading items' rates, intervals and shares of the traffic, and give the axes.

@@ -15,6 +15,7 @@ from klucb.serving.sync import background, lifecycle  # noqa: F401 (its hooks se
 from klucb.serving.sync.folder import JournalPlace, checked_place
 from klucb.serving.sync.header import Header
 from klucb.serving.sync.keyring import Keyring, Secret, as_secrets
+from klucb.serving.sync.line import Occasion
 from klucb.serving.sync.link import Link
 from klucb.serving.sync.session import Session
 from klucb.serving.worker.native import Worker
@@ -106,7 +107,7 @@ class Service:
         """Only a worker that has a secret can make tokens while the store is down."""
         try:
             if self._link:
-                self._link.sync(self._session, opening=True)
+                self._link.sync(self._session, Occasion.OPENING)
         except ConnectionError:
             if not self._keyring.given:
                 raise
@@ -117,7 +118,7 @@ class Service:
         """After a change of many items, spare the next request its cost."""
         background.tend(self._worker)
         if self._link and background.is_forking_server():
-            self._link.wait(self._link.flush([self._session], is_last=False))
+            self._link.line.wait(self._link.flush([self._session], Occasion.FORK))
 
     def sync(self) -> None:
         """Exchange changes with the store now, and send those that dead workers have left here.
@@ -128,7 +129,7 @@ class Service:
             self._worker.clock.follow(time.time())
             background.tend(self._worker)
         else:
-            self._link.sync(self._session)
+            self._link.sync(self._session, Occasion.ASKED)
 
     def health(self) -> Health:
         """How this worker is doing, as plain values that `json.dumps` takes. It never waits.
@@ -148,7 +149,7 @@ class Service:
             "error": session.error or self._keyring.error,
             "warnings": self._warnings(),
             "seconds_since_sync": None if synced is None else time.monotonic() - synced,
-            "lag": session.lag,
+            "lag": session.reader.lag,
             "unsent": session.sender.unsent,
             "impressions": impressions,
             "accepted": accepted,
@@ -160,7 +161,7 @@ class Service:
     def _warnings(self) -> list[str]:
         folder = self._session.sender.folder()
         problem = folder.problem if folder else None
-        return [*self._session.losses, *([problem] if problem else [])]
+        return [*self._session.reader.losses, *([problem] if problem else [])]
 
     def close(self) -> None:
         """Flush to the store and stop.
@@ -171,10 +172,10 @@ class Service:
         link, session = self._link, self._session
         self._worker.close()
         if link and session in link.sessions:
-            errand = link.flush([session], is_last=True)
+            errand = link.flush([session], Occasion.LAST)
             # From inside a request, the flush can only begin once that is over.
-            if not (self._worker.lock.is_mine or link.wait(errand)) and session.sender.unsent:
-                link.complain(session, "the store has not replied in time")
+            if not (self._worker.lock.is_mine or link.line.wait(errand)) and session.sender.unsent:
+                link.complain(session)
 
     def __enter__(self) -> Self:
         return self

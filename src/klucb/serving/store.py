@@ -17,13 +17,15 @@ from klucb.serving.ranking.native import Recommending
 from klucb.serving.service import Duration, as_seconds
 from klucb.serving.stats import Stats, stats
 from klucb.serving.stores import Place, locate
-from klucb.serving.stores.backend import Backend, Reply, Request
+from klucb.serving.stores.backend import Backend, digest
 from klucb.serving.sync.folder import Folder, JournalPlace, checked_place
-from klucb.serving.sync.follower import Follower, Standing, read_header
+from klucb.serving.sync.follower import Follower, Progress, read_header
 from klucb.serving.sync.header import Header
+from klucb.serving.sync.line import Occasion
 from klucb.serving.sync.link import Link
-from klucb.serving.sync.sender import label_of
-from klucb.serving.sync.session import LEASE, MOST_SETBACKS, Session
+from klucb.serving.sync.migration import rows, upgrade
+from klucb.serving.sync.session import Session
+from klucb.serving.sync.snapshots import LEASE, append_snapshot
 from klucb.serving.worker.native import Clock, Worker
 
 
@@ -37,7 +39,7 @@ class Store:
     place
         A path, a URL or a redis-py client, as `Recommender(store=)` takes.
     journal
-        Where `flush` looks for journals, as `Recommender(journal=)` takes.
+        Where `flush` and `delete` look for journals, as `Recommender(journal=)` takes.
     """
 
     def __init__(self, place: Place, *, journal: JournalPlace = True) -> None:
@@ -67,13 +69,13 @@ class Store:
         """
         segment = as_segment(segment)
         with self._open() as store:
-            header, follower = _load(store, name)
+            follower = _load(store, name)
         if isinstance(worker := follower.worker, Replica):
             if segment is not None:
                 raise ValueError(f"{name!r} is an experiment, which has no segments")
             worker.look_on()
             return experiment_stats(worker)
-        return stats(cast(Recommending, worker), segment, header.weighted)
+        return stats(cast(Recommending, worker), segment, follower.header.weighted)
 
     def report(
         self, name: str, control: Item | None = None, metric: str | None = None
@@ -82,7 +84,7 @@ class Store:
         with self._open() as store:
             if _header(store, name).setting("kind") != "experiment":
                 raise ValueError(f"{name!r} is not an experiment, so it has no report")
-            replica = cast(Replica, _load(store, name)[1].worker)
+            replica = cast(Replica, _load(store, name).worker)
         replica.look_on()
         return replica.report(control, metric)
 
@@ -93,32 +95,36 @@ class Store:
         """
         if not self._journal:
             return []
+        sessions = []
         with self._open() as store:
-            names, found = {label_of(name): name for name in store.names()}, set[str]()
-            folder = Folder(store, None if self._journal is True else self._journal)
-            for blocks in folder.orphans(names, thorough=True):
-                found.update(names[block.label.name] for block in blocks)
-                blocks.clear()  # Windows cannot remove a file that is still mapped
-                folder.abandon()
-            headers = {name: _header(store, name) for name in sorted(found)}
-            workers = {name: _worker(store, name, header) for name, header in headers.items()}
-        for name, header in headers.items():
-            own = Header(settings=header.settings)
-            session = Session(workers[name], name, own, None, None, self._journal)
+            for name in self._orphaned(store, store.names()):
+                header = _header(store, name)
+                if upgrade.is_complete(header):  # or else only a worker knows its settings
+                    worker = _worker(store, name, header)
+                    own = Header(settings=_as_workers_give(header.settings, worker))
+                    sessions.append(Session(worker, name, own, None, None, self._journal))
+        for session in sessions:
             link = Link.join(self._key, self._connect, session)
             try:
-                link.sync(session, is_last=True)
+                link.sync(session, Occasion.LAST)
             finally:
                 link.leave(session)
-        return list(headers)
+        return [session.name for session in sessions]
 
     def delete(self, name: str) -> None:
-        """Free all that a name holds. Its running workers stop syncing, and say so."""
+        """Free all that a name holds. Its running workers stop syncing, and say so.
+
+        What its dead workers have left in journals goes too: on this host now, and on another when
+        any worker of this store next starts there.
+        """
         with self._open() as store:
             _text(store, name)
         with self._open(creates=True) as store:
             store.dismiss_workers(name)
+            rows.drop_rows(store, name)
             store.free(name)
+            store.dismiss_workers(name)  # one that has started meanwhile would put it all back
+            self._orphaned(store, [])
 
     def copy(
         self,
@@ -142,14 +148,15 @@ class Store:
         self.flush()
         with self._open() as source, other._open(creates=True) as target:
             for name in wanted:
-                text, present = _text(source, name), _look(target, name).header
+                text, present = _text(source, name), target.look(name).header
                 # A store can have several addresses. No copy has the header of its original.
                 if self._key == other._key or (present == text and _header(source, name).born):
                     raise ValueError(f"cannot copy the store {source} on to itself")
                 if present and not overwrite:
                     raise ValueError(f"the store {target} already has {name!r}; nothing was copied")
             for name in wanted:
-                header, follower = _load(source, name)
+                follower = _load(source, name)
+                header = follower.header
                 if half_life != "same" and header.setting("kind") == "recommender":
                     header = replace(header, settings=header.settings | {"half_life": half_life})
                 _write(target, header, follower, overwrite)
@@ -164,16 +171,26 @@ class Store:
         finally:
             store.close()
 
-
-def _look(store: Backend, name: str) -> Reply:
-    if not isinstance(name, str):
-        raise TypeError(f"a name must be a str, got {name!r}")
-    return store.exchange_one(Request(name, None, 0, limit=0))
+    def _orphaned(self, store: Backend, names: list[str]) -> list[str]:
+        """Those of these names that are in dead workers' journals. Deleted ones are removed."""
+        if not self._journal:
+            return []
+        folder, found = Folder(store, self._journal), set[str]()
+        by_label = {bytes.fromhex(digest(name)): name for name in names}
+        try:
+            for batch in folder.orphans(by_label, thorough=True):
+                found.add(by_label[batch[0].label.name])
+                folder.abandon()
+        finally:
+            folder.abandon()
+        return sorted(found)
 
 
 def _text(store: Backend, name: str) -> str:
-    if (text := _look(store, name).header) is None:
-        raise ValueError(f"the store {store} has no name {name!r}")
+    if not isinstance(name, str):
+        raise TypeError(f"a name must be a str, got {name!r}")
+    if (text := store.look(name).header) is None:
+        raise store.lacks(name)
     return text
 
 
@@ -192,31 +209,25 @@ def _worker(store: Backend, name: str, header: Header) -> Worker:
         return Recommending(template, Clock(), 0, False, half_life, count, None)
 
 
-def _load(store: Backend, name: str) -> tuple[Header, Follower]:
+def _as_workers_give(settings: dict[str, Any], worker: Worker) -> dict[str, Any]:
+    """A journal has their hash. An experiment from an earlier layout lists other ones."""
+    keys = worker.config.settings() if isinstance(worker, Replica) else settings
+    return {key: settings.get(key) for key in keys}
+
+
+def _load(store: Backend, name: str) -> Follower:
     """All that a name holds now."""
-    for _ in range(MOST_SETBACKS):
-        start = _look(store, name)
-        first = _header(store, name)
-        follower, goal = Follower(name, _worker(store, name, first)), None
-        follower.worker.set_clock(start.time)
-        follower.load(store, first)
-        while (reply := store.exchange_one(Request(name, None, follower.position))).header:
-            header = read_header(store, name, reply.header)
-            standing, goal = follower.standing(reply, header), goal or reply.last
-            if standing is Standing.PAGE_MISSING and _header(store, name) == header:
-                raise store.unusable(f"the data of {name!r} is damaged: a page is missing")
-            if standing is not Standing.IN_STEP:
-                break
-            if follower.take_in(store, reply, goal):
-                return first, follower
-            if not reply.entries:
-                break
-    raise store.down("it changes faster than it can be read")
+    header = _header(store, name)
+    follower = Follower(name, _worker(store, name, header), header)
+    while follower.follow(store, store.exchange_one(follower.query())) is not Progress.LEVEL:
+        if follower.header.settings != header.settings:  # it has been overwritten meanwhile
+            return _load(store, name)
+    return follower
 
 
 def _write(store: Backend, source: Header, follower: Follower, overwrite: bool) -> None:
     """Make a name of a replica. Until that is whole, what the name held stays in force."""
-    name, found = follower.name, _look(store, follower.name)
+    name, found = follower.name, store.look(follower.name)
     empty = replace(source, snapshot=0, size=0, resume=0, floor=0, restored=0, missing=0)
     empty = replace(empty, lease=[], old=[])
     former, text = empty, found.header if overwrite else None
@@ -229,8 +240,8 @@ def _write(store: Backend, source: Header, follower: Follower, overwrite: bool) 
     if not store.swap(name, text, interim.text()):
         raise ValueError(f"a worker has just changed {name!r} in the store {store}")
     try:
-        last = _look(store, name).last if text else 0
-        written = follower.write_snapshot(store, interim, in_place=False)
+        last = store.look(name).last if text else 0
+        written = append_snapshot(store, follower, interim)
         new = written and replace(empty, snapshot=written.snapshot, size=written.size)
         new = new and replace(new, resume=last, floor=last, restored=restored)
         if not (new and store.swap(name, interim.text(), new.text())):
@@ -239,4 +250,5 @@ def _write(store: Backend, source: Header, follower: Follower, overwrite: bool) 
         if text is None:
             store.free(name)
         raise
-    follower.tidy(store, last, had_old_data=True)
+    store.trim_all(name, last)
+    rows.drop_rows(store, name)

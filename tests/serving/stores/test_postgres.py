@@ -16,7 +16,7 @@ from traffic import eventually, show, stored
 
 from klucb import Store
 from klucb.serving.stores import locate
-from klucb.serving.stores.backend import Request
+from klucb.serving.stores.backend import Query
 
 pytestmark = pytest.mark.usefixtures("shared_postgres")
 BACKEND = "klucb.serving.stores.postgres"
@@ -82,6 +82,28 @@ def test_a_lasting_fault_is_no_outage_and_shows_no_password(
     assert "hunter2" not in str(error.value) + caplog.text
 
 
+@pytest.mark.parametrize("language", ["de", "fr", "ja"])
+def test_a_refusal_in_another_language_is_no_outage(own, monkeypatch, language):
+    monkeypatch.setenv("LANGUAGE", language)
+    server = own(PostgresServer("lc_messages=C.UTF-8"))
+    for right, wrong in ("s3cret", "wrong"), ("/postgres", "/absent"):
+        with pytest.raises(ValueError, match="cannot use") as error:
+            manual(store=wrong.join(server.url.rsplit(right, 1)), secret="s")
+        if "does not exist" in str(error.value):
+            pytest.skip("this server has no translations")
+    server.process.terminate()  # it waits for its one client, and takes no other
+    eventually(lambda: "stopping" in (server.folder / "data" / "postmaster.pid").read_text())
+    with pytest.raises(ConnectionError, match="is down"):
+        manual(store=server.url)
+
+
+def test_a_role_at_its_limit_of_connections_is_an_outage(postgres_server):
+    name, url = role(postgres_server, "busy")
+    postgres_server.run([f"ALTER ROLE {name} CONNECTION LIMIT 0"])
+    with pytest.raises(ConnectionError, match="too many connections"):
+        manual(store=url)
+
+
 def test_a_role_that_may_not_create_tables(postgres_server, tmp_path):
     name, url = role(postgres_server, "shop")
     with pytest.raises(ValueError, match=r"tables are missing.*permission denied"):
@@ -107,7 +129,7 @@ def test_many_workers_create_the_tables_and_write_at_once(postgres_server, isola
         barrier.wait()
         created = sum(store.swap(name, None, "header") for name in names)
         for _ in range(5):
-            store.exchange([Request(name, "header", 0, [b"page"], 0) for name in names])
+            store.exchange([Query(name, "header", 0, [b"page"], 0) for name in names])
         store.close()
         return created
 
@@ -128,8 +150,8 @@ def test_a_restart_or_a_crash_between_syncs_goes_unnoticed(postgres_server, how)
 
 
 def test_a_silent_server_is_an_outage(postgres_server, monkeypatch):
-    monkeypatch.setattr(f"{BACKEND}.PATIENCE", 0.1)
     with manual(["x"], store=postgres_server.url) as recommender:
+        monkeypatch.setattr(f"{BACKEND}.PATIENCE", 0.1)
         with postgres_server.db.transaction():
             postgres_server.run(["LOCK klucb_pages"])
             with pytest.raises(ConnectionError, match="not answered"):
@@ -232,7 +254,7 @@ def test_the_table_stops_growing_under_churn(postgres_server):
     store.swap("shop", None, "header")
     for _ in range(20):
         floor = last
-        last = store.exchange_one(Request("shop", "header", 0, [os.urandom(2300)] * 300, 0)).last
+        last = store.exchange_one(Query("shop", "header", 0, [os.urandom(2300)] * 300, 0)).last
         store.trim("shop", floor)
         postgres_server.run(["VACUUM klucb_pages"])
         sizes += postgres_server.db.execute(

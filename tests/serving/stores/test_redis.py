@@ -8,12 +8,13 @@ import tempfile
 from contextlib import suppress
 
 import pytest
-from servers import Proxy, cluster_port, free_port, manual, recipe
+from servers import Proxy, free_port, manual, recipe
 from traffic import eventually, show, stored, sync, table
 
 from klucb import Recommender, Store
 from klucb.serving.stores import locate
-from klucb.serving.stores.backend import Request, StoreFull
+from klucb.serving.stores.backend import Query, StoreFull
+from klucb.serving.sync.migration.rows import read_rows
 
 OLD_KINDS = "cells", "tokens", "lessons", "pages"
 
@@ -42,7 +43,7 @@ def use_every_command(place, tmp_path):
             recommender.sync()
     store = locate(place)[1]()
     assert store.heads(["default"]) != [""]
-    assert not any(row for kind in OLD_KINDS for row in store.old_rows("default", kind))
+    assert not any(row for kind in OLD_KINDS for row in read_rows(store, "default", kind))
     store.close()
     Store(place).copy(tmp_path / "db", "default")
     Store(tmp_path / "db").copy(place, overwrite=True)
@@ -105,16 +106,16 @@ def test_a_full_server_is_an_outage(redis_server):
 def test_a_full_server_can_be_made_to_shrink(redis_server):
     store = locate(redis_server.url)[1]()
     store.swap("shop", None, "old")
-    first = store.exchange_one(Request("shop", "old", 0, [b"batch"])).last
+    first = store.exchange_one(Query("shop", "old", 0, [b"batch"])).last
     redis_server.client.config_set("maxmemory", 1)
     with pytest.raises(StoreFull):
-        store.exchange_one(Request("shop", "old", 0, [b"refused"]))
+        store.exchange_one(Query("shop", "old", 0, [b"refused"]))
     with pytest.raises(StoreFull):
         store.swap("another", None, "header")
-    store.exchange_one(Request("shop", "old", 0, [b"snapshot"], forced=True))
+    store.exchange_one(Query("shop", "old", 0, [b"snapshot"], forced=True))
     assert store.swap("shop", "old", "new")
     store.trim("shop", first)
-    assert [page for *_, page in store.exchange_one(Request("shop", None, 0)).entries] == [
+    assert [page for *_, page in store.exchange_one(Query("shop", None, 0)).entries] == [
         b"snapshot"
     ]
     store.close()
@@ -214,15 +215,17 @@ def test_sentinel(redis_servers):
     watcher = redis_servers(*(f"sentinel {line}" for line in settings), sentinel=True)
     sentinel = redis.Sentinel([("127.0.0.1", watcher.port)], sentinel_kwargs=login, **login)
 
-    def fails_over():
-        with suppress(redis.ResponseError):  # until it has met the replica
-            return watcher.client.execute_command("SENTINEL FAILOVER", "shop")
+    def has_failed_over():
+        """A Sentinel refuses until it has met the replica, and may give up half-way."""
+        _, port = watcher.client.execute_command("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "shop")
+        if int(port) != new.port:
+            with suppress(redis.ResponseError):
+                watcher.client.execute_command("SENTINEL FAILOVER", "shop")
+        return int(port) == new.port
 
     with Recommender(["x"], store=sentinel.master_for("shop"), sync_interval=0.01) as recommender:
         recommender.reward(show(recommender, "x"))
-        eventually(fails_over)
-        asking = "SENTINEL", "GET-MASTER-ADDR-BY-NAME", "shop"
-        eventually(lambda: int(watcher.client.execute_command(*asking)[1]) == new.port)
+        eventually(has_failed_over)
         old.kill()
         recommender.reward(show(recommender, "x"))
         eventually(lambda: not recommender.health()["unsent"])
@@ -244,7 +247,7 @@ def test_a_sentinel_that_is_down_or_refuses_shows_no_password(redis_servers):
 def test_names_spread_over_a_cluster_with_the_manuals_user(redis_servers, tmp_path):
     import redis
 
-    nodes = [redis_servers("cluster-enabled yes", port=cluster_port()) for _ in range(3)]
+    nodes = [redis_servers("cluster-enabled yes") for _ in range(3)]
     rules = [recipe(start).split() for start in ("ACL SETUSER klucb on", "ACL SETUSER klucb +")]
     for third, node in enumerate(nodes):
         slots = range(16384 * third // 3, 16384 * (third + 1) // 3)

@@ -57,6 +57,11 @@ def test_a_path_through_a_file_is_no_outage(tmp_path):
         manual(store=tmp_path / "notes" / "store.db", secret="s")
 
 
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(ConnectionError, match="its folder does not exist"):
+        manual(store=tmp_path / "typo" / "store.db")
+
+
 def test_a_database_in_utf_16(tmp_path):
     with closing(sqlite3.connect(tmp_path / "db")) as db:
         db.executescript("PRAGMA encoding = 'UTF-16'; CREATE TABLE orders (id)")

@@ -13,7 +13,7 @@ from klucb.serving.experiment.native import (
     reward_event,
     visit_event,
 )
-from klucb.serving.sync.migration import OldExperiment
+from klucb.serving.sync.migration.records import OldExperiment
 
 MOST_IN_A_CROWD = 2**32 - 1
 EVENTS_A_BODY = 4096

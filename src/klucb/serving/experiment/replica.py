@@ -15,7 +15,7 @@ from klucb.serving.experiment.allocation import Allocation
 from klucb.serving.experiment.config import Config
 from klucb.serving.experiment.inherited import bodies_of
 from klucb.serving.experiment.native import INHERITED, Assigner, History, calls_event, note_event
-from klucb.serving.sync import migration
+from klucb.serving.sync.migration.records import OldExperiment, item_of
 from klucb.serving.worker.native import Clock
 from klucb.serving.worker.turns import pause
 
@@ -135,12 +135,12 @@ class Replica(Assigner):
                 events = self.visitors.events(start, start + SLICE)
             yield b"".join(events), 0
 
-    def inherit(self, old: migration.OldExperiment) -> Iterator[tuple[bytes, float]]:
+    def inherit(self, old: OldExperiment) -> Iterator[tuple[bytes, float]]:
         """The bodies that stand for what 0.2.0 stored."""
         return bodies_of(old, self.config)
 
     def item_of_old_token(self, payload: bytes) -> Any:
-        return migration.item_of(payload)
+        return item_of(payload)
 
     def begin_load(self) -> None:
         super().begin_load()

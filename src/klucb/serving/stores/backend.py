@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from klucb.serving.worker.native import generation
 from klucb.serving.worker.turns import Turns
@@ -27,7 +26,7 @@ class StoreFull(ConnectionError):
 
 
 @dataclass(slots=True)
-class Request:
+class Query:
     """Append these pages, if the name's header is `header`; then read what follows `after`.
 
     A `limit` of 0 reads nothing. Any other reads at least one page, and roughly that many bytes.
@@ -46,7 +45,7 @@ class Reply:
     """The entries are (position, previous, page), in order. The rest was read no earlier.
 
     A position is the store's time in microseconds, or more if it must be to rise and to exceed
-    the request's `after`. Positions commit in order. `previous` is the position of the page that
+    the query's `after`. Positions commit in order. `previous` is the position of the page that
     was last in the log when this one was appended, or 0.
     """
 
@@ -67,6 +66,7 @@ class Backend(ABC):
     A method raises ConnectionError if the store is down, and ValueError if waiting cannot help.
     """
 
+    kind: str  # "sqlite", "redis" or "postgres"
     identity: str  # equal in all processes that are configured with this store; has no password
     journal_folder: Path | None = None  # where journals lie by default, if the store has a place
 
@@ -83,8 +83,8 @@ class Backend(ABC):
         """Each name's head, or "" if it has none or only an exchange can tell."""
 
     @abstractmethod
-    def exchange(self, requests: list[Request]) -> list[Reply | Exception]:
-        """The pages have been appended if the reply's header is the request's."""
+    def exchange(self, queries: list[Query]) -> list[Reply | Exception]:
+        """The pages have been appended if the reply's header is the query's."""
 
     @abstractmethod
     def swap(self, name: str, old: str | None, new: str) -> bool:
@@ -98,16 +98,16 @@ class Backend(ABC):
     def names(self) -> list[str]: ...
 
     @abstractmethod
-    def note_deletion(self, name: str, moment: int) -> None:
+    def note_deletion(self, key: str, moment: int) -> None:
         """Set what `deleted` gives."""
 
     @abstractmethod
     def free(self, name: str) -> None:
-        """Remove all that the name holds, in any layout."""
+        """Remove the name's header and its log."""
 
     @abstractmethod
-    def deleted(self, name: str) -> int:
-        """A number that rises each time that the name is deleted; 0 if it never was."""
+    def deleted(self, key: str) -> int:
+        """A number that rises each time that the name of this `digest` is deleted, from 0."""
 
     @abstractmethod
     def rest(self) -> None:
@@ -117,27 +117,21 @@ class Backend(ABC):
     def close(self) -> None:
         """Give up any connection; the next command makes a new one."""
 
-    def old_key(self, name: str) -> str:
-        """Layout 1's key for tokens, or ""."""
-        return ""
-
-    def old_rows(self, name: str, kind: str) -> Iterator[list[list[Any]]]:
-        """What an earlier layout holds, a few rows at a time.
-
-        Layout 1 has "cells" (name and state), "tokens" and "lessons". Layout 2 has "pages"
-        (position and text), which come in order.
-        """
-        return iter(())
-
-    def drop_old_rows(self, name: str) -> None:  # noqa: B027 (a new store has none)
-        """Remove all that `old_rows` gives."""
-
     def dismiss_workers(self, name: str) -> None:
         """The name's running workers will stop syncing once its header changes."""
-        self.note_deletion(name, max(int(time.time() * 1e6), self.deleted(name) + 1))
+        key = digest(name)
+        self.note_deletion(key, max(int(time.time() * 1e6), self.deleted(key) + 1))
 
-    def exchange_one(self, request: Request) -> Reply:
-        (reply,) = self.exchange([request])
+    def trim_all(self, name: str, position: int) -> None:
+        while self.trim(name, position):
+            pass
+
+    def look(self, name: str) -> Reply:
+        """One without entries."""
+        return self.exchange_one(Query(name, None, 0, limit=0))
+
+    def exchange_one(self, query: Query) -> Reply:
+        (reply,) = self.exchange([query])
         if isinstance(reply, Exception):
             raise reply
         return reply
@@ -153,12 +147,15 @@ class Backend(ABC):
     def down(self, cause: object) -> ConnectionError:
         return ConnectionError(f"the store {self} is down: {cause}")
 
+    def lacks(self, name: str) -> ValueError:
+        return ValueError(f"the store {self} has no name {name!r}")
+
     def unusable(self, cause: object) -> ValueError:
         return ValueError(f"cannot use the store {self}: {cause}")
 
 
 def digest(name: str) -> str:
-    """What stands for a name once it has been deleted."""
+    """What stands for a name in a journal, and once it has been deleted."""
     return hashlib.sha256(json.dumps(name).encode()).hexdigest()[:24]
 
 

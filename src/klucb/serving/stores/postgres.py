@@ -8,6 +8,7 @@ by their digests, and all other text and data is written in Base64.
 import base64
 import json
 import os
+import re
 import selectors
 import struct
 import time
@@ -18,7 +19,7 @@ import psycopg
 from psycopg import pq
 from psycopg.conninfo import conninfo_attempts, conninfo_to_dict, make_conninfo
 
-from klucb.serving.stores.backend import MOST_PAGES, Backend, Reply, Request, digest
+from klucb.serving.stores.backend import MOST_PAGES, Backend, Query, Reply, digest
 from klucb.serving.worker.native import generation
 from klucb.serving.worker.turns import Turns
 
@@ -46,12 +47,12 @@ APPEND = f"""INSERT INTO klucb_pages
     SELECT wanted, start + at, CASE at WHEN 1 THEN last ELSE start + at - 1 END, page
     FROM (
         SELECT wanted, last, greatest({NOW}, {{after:d}}, last) AS start
-        FROM (VALUES ('{{digest}}')) AS request (wanted), LATERAL {LAST} AS log (last)
+        FROM (VALUES ('{{digest}}')) AS asked (wanted), LATERAL {LAST} AS log (last)
         WHERE {HEADER} = {{header}} OFFSET 0
     ) AS name, unnest(ARRAY[{{pages}}]) WITH ORDINALITY AS new (page, at)"""
-# Only a cursor can give binary rows in reply to a plain message. The requests are in a setting, as
+# Only a cursor can give binary rows in reply to a plain message. The queries are in a setting, as
 # pg_stat_statements would keep an entry for each text of a DECLARE.
-READ = f"""SELECT set_config('klucb.requests', '{{}}', true) IS NULL;
+READ = f"""SELECT set_config('klucb.queries', '{{}}', true) IS NULL;
     DECLARE replies BINARY CURSOR FOR SELECT at, convert_to({HEADER}, 'UTF8'), {HEAD}, {NOW}, (
         SELECT string_agg(
             int8send(position) || int8send(previous) || int4send(length(page)) || page, ''
@@ -63,8 +64,8 @@ READ = f"""SELECT set_config('klucb.requests', '{{}}', true) IS NULL;
                 ORDER BY position LIMIT {MOST_PAGES}
             ) AS next
         ) AS sized WHERE size - length(page) < most
-    ) FROM json_to_recordset(current_setting('klucb.requests')::json)
-        AS request (at int, wanted text, seen bigint, most bigint);
+    ) FROM json_to_recordset(current_setting('klucb.queries')::json)
+        AS asked (at int, wanted text, seen bigint, most bigint);
     FETCH ALL replies"""
 ENTRY = struct.Struct(">qqi")  # before each page that is read: position, previous and size
 
@@ -72,7 +73,8 @@ NO_TABLE, READ_ONLY = "42P01", "25006"
 # The starts of the SQLSTATEs that may pass: of connections, rollbacks, resources, locks,
 # an operator's acts and the system.
 PASSING = "08", "40", "53", "55", "57", "58", READ_ONLY
-# A failure to connect has no SQLSTATE. These words in it show that waiting cannot help.
+# Words in a failure to connect. The first show that waiting can help, the others that it cannot.
+LIMITS = "too many connections", "accepting connections"
 REFUSALS = (
     *("authentication failed", "no password supplied", "pg_hba.conf", "not permitted to log in"),
     *("does not exist", "no such", "permission denied", "unrecognized configuration parameter"),
@@ -87,6 +89,8 @@ class Postgres(Backend):
     greenlets in a process that gevent patched after the import.
     """
 
+    kind = "postgres"
+
     def __init__(self, place: str) -> None:
         self.options = _options(place)
         self.identity = _identity(self.options)
@@ -98,24 +102,24 @@ class Postgres(Backend):
         return self.identity
 
     def heads(self, names: list[str]) -> list[str]:
-        query = f"""SELECT json_object_agg(wanted, {HEAD})
+        statement = f"""SELECT json_object_agg(wanted, {HEAD})
             FROM unnest('{{{",".join(map(digest, names))}}}'::text[]) AS wanted"""
-        heads = json.loads(self._value(query) or "{}")
+        heads = json.loads(self._value(statement) or "{}")
         return [heads.get(digest(name), "") for name in names]
 
-    def exchange(self, requests: list[Request]) -> list[Reply | Exception]:
-        writers = [request for request in requests if request.pages and request.header]
+    def exchange(self, queries: list[Query]) -> list[Reply | Exception]:
+        writers = [query for query in queries if query.pages and query.header]
         wanted = [
-            {"at": at, "wanted": digest(request.name), "seen": request.after, "most": request.limit}
-            for at, request in enumerate(requests)
+            {"at": at, "wanted": digest(query.name), "seen": query.after, "most": query.limit}
+            for at, query in enumerate(queries)
         ]
         # The reading comes after the commit, so that a slow reader keeps no writer waiting.
-        names = [request.name for request in writers]
+        names = [query.name for query in writers]
         message = _transaction(*map(_append, writers), names=names) if writers else ""
         message += _transaction(READ.format(json.dumps(wanted)))
         rows = self._run(message)
         if not rows:  # there are no tables
-            return [Reply(None, "", [], time.time()) for _ in requests]
+            return [Reply(None, "", [], time.time()) for _ in queries]
         return [_reply(*row[1:]) for row in sorted(rows)]
 
     def swap(self, name: str, old: str | None, new: str) -> bool:
@@ -143,9 +147,9 @@ class Postgres(Backend):
         names = self._value("SELECT json_agg(name) FROM klucb_names")
         return [json.loads(name) for name in json.loads(names or "[]")]
 
-    def note_deletion(self, name: str, moment: int) -> None:
+    def note_deletion(self, key: str, moment: int) -> None:
         self._value(
-            f"""INSERT INTO klucb_deleted VALUES ('{digest(name)}', {moment:d})
+            f"""INSERT INTO klucb_deleted VALUES ('{key}', {moment:d})
             ON CONFLICT (digest) DO UPDATE SET time = excluded.time"""
         )
 
@@ -154,9 +158,8 @@ class Postgres(Backend):
         deletions = (f"DELETE FROM {table} WHERE digest = '{digest(name)}'" for table in tables)
         self._run(_transaction(*deletions, names=[name]))
 
-    def deleted(self, name: str) -> int:
-        query = f"SELECT time FROM klucb_deleted WHERE digest = '{digest(name)}'"
-        return int(self._value(query) or 0)
+    def deleted(self, key: str) -> int:
+        return int(self._value(f"SELECT time FROM klucb_deleted WHERE digest = '{key}'") or 0)
 
     def rest(self) -> None:
         if time.monotonic() > self.connected + CONNECTION_LIFE:
@@ -237,7 +240,7 @@ class Postgres(Backend):
     def _connect(self) -> pq.abc.PGconn:
         """Try each address of each host. A worker must not settle for a replica."""
         options = {"target_session_attrs": "read-write" if self.creates else "any"} | self.options
-        causes = []
+        causes, is_refused = [], False
         for attempt in conninfo_attempts(options):
             connection = pq.PGconn.connect_start(make_conninfo("", **attempt).encode())
             status: int = pq.PollingStatus.WRITING
@@ -254,8 +257,22 @@ class Postgres(Backend):
                 connection.nonblocking = 1
                 return connection
             causes.append(_line(connection.error_message))
-        cause = "; ".join(causes)
-        raise self.unusable(cause) if any(sign in cause for sign in REFUSALS) else OSError(cause)
+            is_refused |= _is_refusal(connection)
+        raise (self.unusable if is_refused else OSError)("; ".join(causes))
+
+
+def _is_refusal(connection: pq.abc.PGconn) -> bool:
+    """Whether waiting cannot help a failure to connect, of which libpq gives only the words.
+
+    The server's may be in any language. Where they quote the role or the database, the fault lies
+    with that, and not with the server's state.
+    """
+    words = connection.error_message.decode(errors="replace")
+    login = "|".join(re.escape(_line(name)) for name in (connection.user, connection.db))
+    is_quoted = re.search(rf":  .*[^\w\s]\s?({login})\s?[^\w\s]", words)  # after the severity
+    if is_quoted and not any(sign in words for sign in LIMITS):
+        return True
+    return any(sign in words for sign in REFUSALS)
 
 
 def _transaction(*statements: str, names: Iterable[str] = ()) -> str:
@@ -265,12 +282,12 @@ def _transaction(*statements: str, names: Iterable[str] = ()) -> str:
     return "; ".join([BEGIN, *turns, *statements, "COMMIT; "])
 
 
-def _append(request: Request) -> str:
+def _append(query: Query) -> str:
     return APPEND.format(
-        digest=digest(request.name),
-        header=_text(request.header or ""),
-        after=request.after,
-        pages=", ".join(map(_bytes, request.pages)),
+        digest=digest(query.name),
+        header=_text(query.header or ""),
+        after=query.after,
+        pages=", ".join(map(_bytes, query.pages)),
     )
 
 

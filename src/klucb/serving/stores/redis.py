@@ -19,13 +19,12 @@ from redis.retry import Retry
 from klucb.serving.stores.backend import (
     MOST_BYTES,
     MOST_PAGES,
+    Backend,
+    Query,
     Reply,
-    Request,
     StoreFull,
-    digest,
     text,
 )
-from klucb.serving.stores.old_layouts import OldKeys
 from klucb.serving.worker.turns import Turns
 
 SCRIPT = resources.files(__package__).joinpath("commands.lua").read_text("utf-8")
@@ -62,8 +61,10 @@ REFUSALS = {
 }
 
 
-class RedisBackend(OldKeys):
+class RedisBackend(Backend):
     """It makes one connection of its own. Only a cluster is reached through the user's client."""
+
+    kind = "redis"
 
     def __init__(self, place: Any) -> None:
         given = _client(place) if isinstance(place, str) else place
@@ -79,17 +80,17 @@ class RedisBackend(OldKeys):
 
     def heads(self, names: list[str]) -> list[str]:
         keys = self.head_keys
-        keys.update({name: self._key(name, "head") for name in names if name not in keys})
-        with self._talking() as client:
+        keys.update({name: self.key(name, "head") for name in names if name not in keys})
+        with self.talking() as client:
             mget = client.mget_nonatomic if self.is_cluster else client.mget
             heads = map(text, mget([keys[name] for name in names]))
         return [head if "/" in head else "" for head in heads]  # else it is an earlier layout's
 
-    def exchange(self, requests: list[Request]) -> list[Reply | Exception]:
-        commands = list(map(self._commands, requests))
+    def exchange(self, queries: list[Query]) -> list[Reply | Exception]:
+        commands = list(map(self._commands, queries))
         # After a failover, a new connection may be all that it takes.
         for last in False, True:
-            with self._talking() as client:
+            with self.talking() as client:
                 pipeline = client.pipeline(transaction=False)
                 for command in chain.from_iterable(commands):
                     pipeline.execute_command(*command, **{NEVER_DECODE: True})
@@ -99,31 +100,31 @@ class RedisBackend(OldKeys):
             self.close()
         rest = iter(answers)
         return [
-            self._reply(request, list(islice(rest, len(own))))
-            for request, own in zip(requests, commands, strict=True)
+            self._reply(query, list(islice(rest, len(own))))
+            for query, own in zip(queries, commands, strict=True)
         ]
 
-    def _commands(self, request: Request) -> list[list[object]]:
+    def _commands(self, query: Query) -> list[list[object]]:
         """Append, read, and then look, so that any change meanwhile shows in the header."""
-        name, commands = request.name, []
-        if request.pages and request.header:
+        name, commands = query.name, []
+        if query.pages and query.header:
             # As one argument, since redis-py gives up the GIL for every few kilobytes of several.
-            pages = b"".join(len(page).to_bytes(4) + page for page in request.pages)
-            arguments = request.header, request.after, int(request.forced), pages
+            pages = b"".join(len(page).to_bytes(4) + page for page in query.pages)
+            arguments = query.header, query.after, int(query.forced), pages
             commands.append(self._script(name, "append", *arguments))
-        if request.limit:
-            count = min(request.limit // 1000 + 1, MOST_PAGES)  # of members, usually pages
-            span = f"({request.after}", "+inf", "LIMIT", 0, count
-            commands.append(["ZRANGEBYSCORE", self._key(name, "pages"), *span])
+        if query.limit:
+            count = min(query.limit // 1000 + 1, MOST_PAGES)  # of members, usually pages
+            span = f"({query.after}", "+inf", "LIMIT", 0, count
+            commands.append(["ZRANGEBYSCORE", self.key(name, "pages"), *span])
         return [*commands, self._script(name, "look")]
 
-    def _reply(self, request: Request, answers: list[Any]) -> Reply | Exception:
+    def _reply(self, query: Query, answers: list[Any]) -> Reply | Exception:
         for answer in answers:
             if isinstance(answer, Exception):
                 return self._failure(answer)
         header, head, seconds, microseconds = answers[-1]
         entries = []
-        for member in answers[-2] if request.limit else ():
+        for member in answers[-2] if query.limit else ():
             if len(member) > POSITIONS.size and not member.startswith(b"~"):  # not a filler
                 position, previous = POSITIONS.unpack_from(member)
                 entries.append((position, previous, member[POSITIONS.size :]))
@@ -131,32 +132,29 @@ class RedisBackend(OldKeys):
         return Reply(text(header) or None, text(head), entries, now)
 
     def swap(self, name: str, old: str | None, new: str) -> bool:
-        with self._talking() as client:
+        with self.talking() as client:
             return bool(client.execute_command(*self._script(name, "swap", old or "", new)))
 
     def trim(self, name: str, position: int) -> bool:
-        with self._talking() as client:
+        with self.talking() as client:
             return bool(client.execute_command(*self._script(name, "trim", position, MOST_PAGES)))
 
     def names(self) -> list[str]:
-        with self._talking() as client:
+        with self.talking() as client:
             keys = set(map(text, client.scan_iter("klucb:{*:}meta", MOST_PAGES)))
         return [json.loads(f'"{unquote(key[len("klucb:{") : -len(":}meta")])}"') for key in keys]
 
-    def note_deletion(self, name: str, moment: int) -> None:
-        with self._talking() as client:
-            client.eval(
-                NOTE_DELETION, 2, DELETED, f"klucb:none:{{{DELETED}}}", digest(name), moment
-            )
+    def note_deletion(self, key: str, moment: int) -> None:
+        with self.talking() as client:
+            client.eval(NOTE_DELETION, 2, DELETED, f"klucb:none:{{{DELETED}}}", key, moment)
 
     def free(self, name: str) -> None:
-        self.drop_old_rows(name)
-        with self._talking() as client:
-            client.unlink(*(self._key(name, part) for part in KEYS))
+        with self.talking() as client:
+            client.unlink(*(self.key(name, part) for part in KEYS))
 
-    def deleted(self, name: str) -> int:
-        with self._talking() as client:
-            return int(client.hget(DELETED, digest(name)) or 0)
+    def deleted(self, key: str) -> int:
+        with self.talking() as client:
+            return int(client.hget(DELETED, key) or 0)
 
     def rest(self) -> None:
         if self.connected is not None and time.monotonic() > self.connected + CONNECTION_LIFE:
@@ -169,15 +167,15 @@ class RedisBackend(OldKeys):
                 self.client.connection_pool.disconnect()
 
     @staticmethod
-    def _key(name: str, part: str) -> str:
+    def key(name: str, part: str) -> str:
         """The braces keep all of a name's keys in one slot of a cluster."""
         return "klucb:{" + quote(json.dumps(name)[1:-1], safe="") + ":}" + part
 
     def _script(self, name: str, *arguments: object) -> list[object]:
-        return ["EVAL", SCRIPT, len(KEYS), *(self._key(name, part) for part in KEYS), *arguments]
+        return ["EVAL", SCRIPT, len(KEYS), *(self.key(name, part) for part in KEYS), *arguments]
 
     @contextmanager
-    def _talking(self) -> Iterator[Any]:
+    def talking(self) -> Iterator[Any]:
         try:
             with self.busy:
                 self.rest()

@@ -14,8 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from klucb.serving.stores.backend import MOST_PAGES, Reply, Request, digest
-from klucb.serving.stores.old_layouts import OldTables
+from klucb.serving.stores.backend import MOST_PAGES, Backend, Query, Reply
 from klucb.serving.worker.native import generation
 from klucb.serving.worker.turns import Turns
 
@@ -83,8 +82,10 @@ READ = f"""{rows_of("wanted", "seen", "most")}
     ))) FROM row"""
 
 
-class SQLite(OldTables):
+class SQLite(Backend):
     """Connects for each sync, so that it notices a deleted file and leaves a fork nothing."""
+
+    kind = "sqlite"
 
     def __init__(self, path: str) -> None:
         self.path = Path(path)
@@ -99,19 +100,19 @@ class SQLite(OldTables):
     def heads(self, names: list[str]) -> list[str]:
         return [head for (head,) in self._each(HEADS, [[json.dumps(name)] for name in names])]
 
-    def exchange(self, requests: list[Request]) -> list[Reply | Exception]:
-        # Two requests may be of one name, and their pages must not get one position.
-        seen = {r.name: r.after for r in sorted(requests, key=lambda r: r.after)}
+    def exchange(self, queries: list[Query]) -> list[Reply | Exception]:
+        # Two queries may be of one name, and their pages must not get one position.
+        seen = {q.name: q.after for q in sorted(queries, key=lambda q: q.after)}
         rows: list[list[Any]] = []
         pages = bytearray()
-        for request in requests:
-            for page in request.pages:
-                name = request.name
-                rows.append([json.dumps(name), request.header, seen[name], len(pages), len(page)])
+        for query in queries:
+            for page in query.pages:
+                name = query.name
+                rows.append([json.dumps(name), query.header, seen[name], len(pages), len(page)])
                 pages += page
         if rows:
             self._run(APPEND, rows=json.dumps(rows), pages=pages, now=int(time.time() * 1e6))
-        rows = self._each(READ, [[json.dumps(r.name), r.after, r.limit] for r in requests])
+        rows = self._each(READ, [[json.dumps(q.name), q.after, q.limit] for q in queries])
         return [Reply(header, head, _entries(log), time.time()) for header, head, log in rows]
 
     def swap(self, name: str, old: str | None, new: str) -> bool:
@@ -124,18 +125,16 @@ class SQLite(OldTables):
         return self._run(statement, name=json.dumps(name), old=old, new=new)[0] == 1
 
     def trim(self, name: str, position: int) -> bool:
-        return self._remove("klucb_pages", name, "position", f"AND position <= {position:d}")
+        return self.remove("klucb_pages", name, "position", f"AND position <= {position:d}")
 
     def names(self) -> list[str]:
-        names = self._value("SELECT json_group_array(name) FROM klucb_recommenders")
+        names = self.value("SELECT json_group_array(name) FROM klucb_recommenders")
         return [json.loads(name) for name in json.loads(names)]
 
-    def note_deletion(self, name: str, moment: int) -> None:
-        statement = "REPLACE INTO klucb_deleted VALUES (:digest, :time)"
-        self._run(statement, digest=digest(name), time=moment)
+    def note_deletion(self, key: str, moment: int) -> None:
+        self._run("REPLACE INTO klucb_deleted VALUES (:key, :time)", key=key, time=moment)
 
     def free(self, name: str) -> None:
-        self.drop_old_rows(name)
         # One transaction, or a new recommender could meet the old log.
         self._run(
             """CREATE TEMP TRIGGER IF NOT EXISTS klucb_cascade AFTER DELETE ON klucb_recommenders
@@ -144,9 +143,8 @@ class SQLite(OldTables):
             name=json.dumps(name),
         )
 
-    def deleted(self, name: str) -> int:
-        query = "SELECT time FROM klucb_deleted WHERE digest = :digest"
-        return self._value(query, digest=digest(name)) or 0
+    def deleted(self, key: str) -> int:
+        return self.value("SELECT time FROM klucb_deleted WHERE digest = :key", key=key) or 0
 
     def rest(self) -> None:
         self.close()
@@ -157,7 +155,7 @@ class SQLite(OldTables):
             if db:
                 db.close()
 
-    def _remove(self, table: str, name: str, key: str, condition: str = "") -> bool:
+    def remove(self, table: str, name: str, key: str, condition: str = "") -> bool:
         """Delete the first few of a name's rows. Gives whether there may be more."""
         statement = f"""DELETE FROM {table} WHERE name = :name AND {key} IN (
             SELECT {key} FROM {table} WHERE name = :name {condition}
@@ -165,11 +163,11 @@ class SQLite(OldTables):
         )"""
         return self._run(statement, name=json.dumps(name))[0] == MOST_PAGES
 
-    def _each(self, query: str, rows: list[list[Any]]) -> list[list[Any]]:
-        return [row[1:] for row in sorted(json.loads(self._value(query, rows=json.dumps(rows))))]
+    def _each(self, statement: str, rows: list[list[Any]]) -> list[list[Any]]:
+        return [row[1:] for row in sorted(json.loads(self.value(statement, rows=json.dumps(rows))))]
 
-    def _value(self, query: str, **parameters: object) -> Any:
-        return self._run(query, **parameters)[1]
+    def value(self, statement: str, **parameters: object) -> Any:
+        return self._run(statement, **parameters)[1]
 
     def _run(self, *statements: str, **parameters: object) -> tuple[int, Any]:
         """Gives the number of rows that the last statement changed, and its one value."""
@@ -206,6 +204,8 @@ class SQLite(OldTables):
     def _failure(self, code: int, error: Exception) -> Exception:
         if code & 0xFF in DENIED and (obstacle := self._obstacle()):
             return self.unusable(obstacle)
+        if not os.path.exists(self.path.parent):  # a volume may yet be mounted
+            return self.down("its folder does not exist")
         permanent = code & 0xFF in PERMANENT and code not in PASSING
         return self.unusable(error) if permanent else self.down(error)
 
@@ -244,8 +244,8 @@ class SQLite(OldTables):
         )
         try:
             db.execute("PRAGMA synchronous = NORMAL")
-            query = "SELECT json_group_array(name) FROM sqlite_master"
-            if missing := TABLES.keys() - set(json.loads(db.execute(query).fetchall()[0][0])):
+            [(tables,)] = db.execute("SELECT json_group_array(name) FROM sqlite_master")
+            if missing := TABLES.keys() - set(json.loads(tables)):
                 self._create_tables(db, missing)
         except BaseException:
             db.close()

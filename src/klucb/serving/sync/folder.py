@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from klucb.serving.stores.backend import Backend
@@ -51,8 +52,11 @@ def default_path(store: Backend) -> Path:
 
 
 class Folder:
-    def __init__(self, store: Backend, given: Path | None) -> None:
-        self.path, self.is_given = given or default_path(store), given is not None
+    """The place is a path, or True for the default one."""
+
+    def __init__(self, store: Backend, place: bool | Path) -> None:
+        self.store, self.is_given = store, isinstance(place, Path)
+        self.path = place if isinstance(place, Path) else default_path(store)
         self.is_beside = not self.is_given and store.journal_folder is not None
         # A file that moves takes its folder with it.
         identity = b"" if self.is_beside else store.identity.encode(errors="surrogatepass")
@@ -64,7 +68,7 @@ class Folder:
         self._lock = Lock()  # of `own`
         self._failed = self._used = -RETRY - LINGER
         self._listed: tuple[int, list[str]] = (0, [])  # the folder's time of change, its files
-        self._strangers: dict[str, set[bytes]] = {}  # the names in files that had none of ours
+        self._names_in: dict[str, set[bytes]] = {}  # each file, when it was last read
 
     def allocate(self, size: int, stamp: float, label: Label) -> Block:
         """A block of this process's journal, or of plain memory if that cannot be written."""
@@ -96,15 +100,15 @@ class Folder:
             return self._create(tries - 1)  # another worker may have tidied it away at once
 
     def orphans(self, names: Collection[bytes], thorough: bool) -> Iterator[list[Block]]:
-        """Lock journals whose owners are gone, and give their blocks of these names.
+        """Lock journals whose owners are gone, and give their batches of these names.
 
         Unless `thorough`, it stops at the second whose owner lives: the workers share the search.
         """
         files, living = self._files(thorough), 0
         SHUFFLE(files)
-        self._strangers = {file: self._strangers[file] for file in self._strangers.keys() & files}
+        self._names_in = {file: self._names_in[file] for file in self._names_in.keys() & files}
         for file in files:
-            if file in self._strangers and not any(name in names for name in self._strangers[file]):
+            if file in self._names_in and not any(name in names for name in self._names_in[file]):
                 continue
             try:
                 self.adopted.append(journal := Journal(self.path / file, False))
@@ -112,11 +116,24 @@ class Folder:
                 if (living := living + 1) == 2 and not thorough:
                     return
                 continue
-            if ours := [block for block in journal.found if block.label.name in names]:
-                yield ours
+            if file not in self._names_in:
+                self._free_deleted(journal, names)
+            self._names_in[file] = {batch[0].label.name for batch in journal.found}
+            if ours := [batch for batch in journal.found if batch[0].label.name in names]:
+                yield from ours
             else:
-                self._strangers[file] = {block.label.name for block in journal.found}
                 self.adopted.pop().close()
+
+    def _free_deleted(self, journal: Journal, ours: Collection[bytes]) -> None:
+        """No worker may ever come for the batches of a name that has been deleted."""
+        deleted, batches, journal.found = cache(self.store.deleted), journal.found, []
+        for batch in batches:
+            label = batch[0].label
+            if label.name in ours or label.since >= deleted(label.name.hex()):
+                journal.found.append(batch)
+            else:
+                for block in batch:
+                    block.free()
 
     def _files(self, thorough: bool) -> list[str]:
         """Listing a folder gives up the GIL for each file, so it waits for a change."""

@@ -12,6 +12,10 @@ OLD_DATA = -1  # in place of a snapshot: what an earlier layout holds, which not
 
 # What a setting is in a store that does not mention it, if not None.
 DEFAULTS = {"kind": "recommender", "count": "served"}
+REMEDIES = {
+    "half_life": "`klucb store copy --half-life` changes that and keeps the data; ",
+    "shares": "give the first shares here, and change them with set_shares; ",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,14 +51,20 @@ class Header:
     def setting(self, name: str) -> Any:
         return self.settings.get(name, DEFAULTS.get(name))
 
-    def check(self, name: str, settings: dict[str, Any]) -> None:
-        """Refuse a worker whose settings have other values."""
+    def conflict(self, settings: dict[str, Any]) -> str | None:
+        """The first of a worker's settings that has another value here, and what to do about it."""
         for setting, ours in json.loads(json.dumps(DEFAULTS | settings)).items():
             if (theirs := self.setting(setting)) != ours:
-                raise ValueError(
-                    f"it holds {name!r} with {setting} {theirs}, not {ours}; "
-                    "use another name, or delete this one, to start afresh"
+                remedy = REMEDIES.get(setting, "")
+                if setting == "family" and self.setting("kind") == "experiment":
+                    setting, theirs, ours = "high", theirs["high"], ours["high"]
+                elif setting == "shares":
+                    theirs, ours = theirs or "even", ours or "even"
+                return (
+                    f"{setting} {theirs}, not {ours}; "
+                    f"{remedy}to start afresh, use another name or delete this one"
                 )
+        return None
 
 
 def fields_of(text: str) -> dict[str, Any]:

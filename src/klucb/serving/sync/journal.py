@@ -31,8 +31,8 @@ TAGS = itertools.cycle(range(1, 1 << 16))
 class Label(NamedTuple):
     """Whose events a block holds."""
 
-    name: bytes  # a hash
-    settings: bytes  # another
+    name: bytes  # its digest
+    settings: bytes  # a hash
     since: int  # they are void if the name has been deleted later
     batch: int  # rises in the order in which the process began its batches
     place: int  # in the batch
@@ -100,7 +100,7 @@ class Journal:
             self._open(FLAGS | (os.O_CREAT | os.O_EXCL) * create)
             _lock(self._files[0])
             self._open(FLAGS)
-            self.found = [] if create else self._read()  # the blocks that a dead owner has left
+            self.found = [] if create else self._read()
         except BaseException:
             self.abandon()
             raise
@@ -120,7 +120,8 @@ class Journal:
         if not (stat.S_ISREG(status.st_mode) and is_private(status)):
             raise PermissionError(f"{self.path} is not private to this user")
 
-    def _read(self) -> list[Block]:
+    def _read(self) -> list[list[Block]]:
+        """The batches that a dead owner has left, oldest first."""
         size = os.fstat(self._files[1]).st_size // SLAB * SLAB
         if size:
             self._map(size)
@@ -133,7 +134,9 @@ class Journal:
                 blocks.append(block := self._block(offset, length, tag, 0))
                 block.time = block.seal.time
             offset += length
-        return blocks
+        blocks.sort(key=lambda block: (block.label.batch, block.label.name, block.label.place))
+        batches = itertools.groupby(blocks, lambda block: (block.label.batch, block.label.name))
+        return [list(batch) for _, batch in batches]
 
     def allocate(self, size: int, time: float, label: Label) -> Block:
         """Raises OSError if the journal or the disk is full."""

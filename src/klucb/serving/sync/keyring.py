@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from klucb.serving.sync import migration
+from klucb.serving.sync.migration import records
 from klucb.serving.worker.native import Worker
 
 logger = logging.getLogger("klucb")
@@ -42,8 +42,8 @@ class Keyring:
 
     def _sign_with(self, keys: list[bytes]) -> None:
         self.worker.sign_with(keys, self.name)
-        old_keys = [migration.token_key(key, self.name) for key in keys]
-        self.worker.read_old_token = partial(migration.read_token, old_keys)
+        old_keys = [records.token_key(key, self.name) for key in keys]
+        self.worker.read_old_token = partial(records.read_token, old_keys)
 
     def merged(self, keys: list[str]) -> list[str]:
         """What the store should keep. One that was emptied gets back the keys of live tokens."""

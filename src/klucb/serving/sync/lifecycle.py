@@ -10,6 +10,7 @@ import threading
 import time
 
 from klucb.serving.stores.backend import BACKENDS, Backend
+from klucb.serving.sync.line import Occasion
 from klucb.serving.sync.link import LINKS
 from klucb.serving.worker.native import generation
 
@@ -22,12 +23,12 @@ def _at_exit() -> None:
     started = time.monotonic()
     links = {link: link.sessions.copy() for link in LINKS.copy().values()}
     deadlines = {link: started + link.line.patience for link in links}
-    errands = {link: link.flush(sessions, is_last=True) for link, sessions in links.items()}
+    errands = {link: link.flush(sessions, Occasion.LAST) for link, sessions in links.items()}
     for link, errand in errands.items():
         if not errand.wait(deadlines[link] - time.monotonic()):
             for session in links[link]:
                 if session.generation == generation() and session.sender.unsent:
-                    link.complain(session, "the store has not replied in time")
+                    link.complain(session)
 
 
 def _freshen() -> None:
@@ -45,7 +46,7 @@ def _freshen() -> None:
             and started > (session.synced or -math.inf) + session.interval
         ]
         if stale:
-            link.flush(stale, is_last=False).wait(started + FORK_PATIENCE - time.monotonic())
+            link.flush(stale, Occasion.FORK).wait(started + FORK_PATIENCE - time.monotonic())
             line.freshened = started + 10 * (time.monotonic() - started)  # a slow store waits
 
 

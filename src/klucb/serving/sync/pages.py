@@ -13,7 +13,7 @@ LAST_BLOCK = b"\x03\x00"  # of a DEFLATE stream, with nothing in it
 INFLATED_AT_ONCE = 1 << 20  # bytes
 
 
-class Kind(IntEnum):
+class PageKind(IntEnum):
     EVENTS = 0
     KEY = 1  # a warm start's, which leads its batch
     STATE = 2  # the reader's, which leads a snapshot

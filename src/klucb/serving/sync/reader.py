@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from klucb.serving.sync import pages
-from klucb.serving.sync.pages import Kind, Page
+from klucb.serving.sync.pages import Page, PageKind
 from klucb.serving.worker.native import Worker
 from klucb.serving.worker.turns import pause
 
@@ -50,6 +50,11 @@ class Reader:
         self.abandoned = 0  # the latest open batch that had to be forgotten was written then
         self.keys: dict[str, int] = {}  # of warm starts: the batch that brought each
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the replica holds all that the log had up to `position`."""
+        return self.is_sound and not self.loading
+
     def has(self, batch: int) -> bool:
         return batch in self.open or batch in self.retired
 
@@ -79,14 +84,14 @@ class Reader:
             if number and previous != last:
                 break
             page, packed = pages.unpack(data)
-            if page.kind < Kind.STATE or page.batch == self.awaited:
+            if page.kind < PageKind.STATE or page.batch == self.awaited:
                 positions.append(last)
                 wanted.append((page, packed))
             last = position
         self.is_sound = False
         for before, (page, _), body in zip(positions, wanted, pages.inflate(wanted), strict=True):
             self.volume += page.size + OVERHEAD
-            if page.kind >= Kind.STATE:
+            if page.kind >= PageKind.STATE:
                 self._take_snapshot(page, body)
             elif self.awaited:
                 self._deferred.append((before, (page, body)))
@@ -117,7 +122,7 @@ class Reader:
             return
         self._awaited_place += 1
         self.worker.clock.follow(page.time)
-        if page.kind == Kind.STATE:
+        if page.kind == PageKind.STATE:
             self._take_state(json.loads(body))
         elif self._awaited_counts:
             self.apply(_parts_of(body), True, False)
@@ -155,7 +160,7 @@ class Reader:
 
     def _admit(self, reads: list[Read]) -> None:
         (first, key), (last, _), counts = reads[0], reads[-1], True
-        if first.kind == Kind.KEY:
+        if first.kind == PageKind.KEY:
             maker = self.keys.setdefault(key.decode(errors="surrogatepass"), first.batch)
             reads, counts = reads[1:], maker == first.batch
         own = first.batch in self.pending
@@ -207,11 +212,11 @@ class Reader:
             "signers": list(self.signers.items()),
         }
         now = self.worker.clock.now()
-        page, body = Page(Kind.STATE, batch, 0, False, time=now), json.dumps(state).encode()
+        page, body = Page(PageKind.STATE, batch, 0, False, time=now), json.dumps(state).encode()
         parts = iter(self.worker.snapshot())
         while following := _join(parts):
             yield page, body
-            page, body = Page(Kind.SNAPSHOT, batch, page.place + 1, False, time=now), following
+            page, body = Page(PageKind.SNAPSHOT, batch, page.place + 1, False, time=now), following
         yield page._replace(is_last=True), body
 
 

@@ -11,14 +11,13 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from klucb.serving.stores.backend import MOST_BYTES
+from klucb.serving.stores.backend import MOST_BYTES, digest
 from klucb.serving.sync import pages
+from klucb.serving.sync.custodian import Custodian
 from klucb.serving.sync.folder import Folder
 from klucb.serving.sync.journal import Block, Label, Seal, block_size
-from klucb.serving.sync.pages import Kind, Page
-from klucb.serving.sync.reader import Reader
+from klucb.serving.sync.pages import Page, PageKind
 from klucb.serving.worker.native import events_in
 from klucb.serving.worker.turns import pause
 
@@ -30,16 +29,8 @@ def new_id() -> int:
     return 1 + secrets.randbits(62)
 
 
-def label_of(name: str) -> bytes:
-    return _hash(name)[:12]
-
-
-def _hash(value: object) -> bytes:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
-
-
 @dataclass(eq=False)
-class Batch:
+class OutgoingBatch:
     blocks: list[Block]
     bodies: list[tuple[bytes, float]]  # each with its time
     changes: int = 0
@@ -57,13 +48,13 @@ def _bodies(blocks: list[Block]) -> list[tuple[bytes, float]]:
 
 
 class Sender:
-    """`lose` is told of events that have to be given up."""
-
-    def __init__(
-        self, name: str, settings: dict[str, Any], reader: Reader, lose: Callable[[str], None]
-    ) -> None:
-        self.worker, self.reader, self.lose = reader.worker, reader, lose
-        self.label = Label(label_of(name), _hash(settings)[:4], int(time.time() * 1e6), 0, 0)
+    def __init__(self, reader: Custodian) -> None:
+        self.worker, self.reader = reader.worker, reader
+        # These label its blocks.
+        settings = json.dumps(reader.own.settings, sort_keys=True)
+        self.settings = hashlib.sha256(settings.encode()).digest()[:4]
+        self.name = bytes.fromhex(digest(reader.name))
+        self._made, self._number = int(time.time() * 1e6), 0
         self.folder: Callable[[], Folder | None] = lambda: None
         self.expected = 0  # bytes in the next batch
         self.begin()
@@ -72,67 +63,71 @@ class Sender:
 
     def begin(self) -> None:
         """Start empty, as in a new process."""
-        self.batches: list[Batch] = []  # that have yet to come back, oldest first
-        self.orphans: list[Block] = []  # to be adopted once the log has been read
-        self.flying: list[Batch] = []  # one for each page whose fate is unknown
+        self.batches: list[OutgoingBatch] = []  # that have yet to come back, oldest first
+        self.orphans: list[list[Block]] = []  # batches to be adopted once the log has been read
+        self.flying: list[OutgoingBatch] = []  # one for each page whose fate is unknown
         self.done: list[int] = []  # batches to retire
         self.done_adopted = False  # this process may be as short-lived as their writers were
-        self.witness: Batch | None = None  # its last, kept open to show if the store loses it
+        self.witness: OutgoingBatch | None = None  # its last, left open to show any loss
         self.latest = 0  # its own newest batch
         self.reader.pending = set()
 
     @property
     def unsent(self) -> int:
         """The number of changes that the store has not acknowledged."""
-        outbox = self.worker.outbox
-        waiting = sum(batch.changes for batch in self.batches if batch.sent < len(batch.bodies))
-        return waiting + (outbox.changes if outbox else 0)
+        # Another thread may be moving changes on. Read in this order, none is missed.
+        newest = outbox.changes if (outbox := self.worker.outbox) else 0
+        return newest + sum(b.changes for b in self.batches.copy() if b.sent < len(b.bodies))
 
     def _allocate(self, room: int, stamp: float, place: int) -> Block:
         if place == 0:
-            self.label = self.label._replace(batch=next(BATCH_NUMBERS))
+            self._number = next(BATCH_NUMBERS)
         size = block_size(max(room, self.expected, 900 << min(place, 6)))
         if folder := self.folder():
-            return folder.allocate(size, stamp, self.label._replace(place=place))
+            since = self._made if self.reader.deletions is None else self.reader.deletions
+            label = Label(self.name, self.settings, since, self._number, place)
+            return folder.allocate(size, stamp, label)
         return Block.in_memory(size, stamp)
 
     def seal(self, even_empty: bool = False) -> None:
         """Make a batch of all that is in the outbox."""
         with self.worker.lock:
-            blocks, changes = self.worker.outbox.take() if self.worker.outbox else ([], 0)
+            if not (outbox := self.worker.outbox):
+                return
+            blocks, changes = outbox.peek()
             if blocks or even_empty:
                 bodies = _bodies(blocks) or [(b"", 0.0)]
-                self.reader.pending.add(self._add(Batch(blocks, bodies, changes)))
+                self.reader.pending.add(self._add(OutgoingBatch(blocks, bodies, changes)))
                 self.expected = sum(len(body) for body, _ in bodies) * 3 // 2
+            outbox.take()  # only now, or `unsent` could miss the changes
 
     def post(self, key: str, blocks: list[Block]) -> int:
         """Add a batch that counts only if its key is new. Gives its id."""
         bodies = [(key.encode(errors="surrogatepass"), 0.0), *_bodies(blocks)]
-        return self._add(Batch([], bodies, 1, has_key=True))
+        with self.worker.lock:
+            return self._add(OutgoingBatch([], bodies, 1, has_key=True))
 
-    def _add(self, batch: Batch) -> int:
+    def _add(self, batch: OutgoingBatch) -> int:
         batch.id, batch.follows = new_id(), self.latest
         self.latest = batch.id
         self.batches.append(batch)
         return batch.id
 
-    def adopt(self, deleted: int) -> None:
-        """Make batches of the orphans, given the time of the name's last deletion."""
+    def adopt(self) -> None:
+        """Take over the orphans, unless the name has been deleted since they were written."""
         orphans, self.orphans = self.orphans, []
-        orphans.sort(key=lambda block: (id(block.journal), block.label.batch))
-        for _, group in itertools.groupby(orphans, lambda b: (b.journal, b.label.batch)):
-            blocks = sorted(group, key=lambda block: block.label.place)
+        for blocks in orphans:
             try:
-                if blocks[0].label.since >= deleted:
+                if blocks[0].label.since >= (self.reader.deletions or 0):
                     self.batches.append(self._revive(blocks))
                     continue
             except (ValueError, TypeError) as error:
-                self.lose(f"part of a dead worker's journal had to be dropped: {error}")
+                self.reader.lose(f"part of a dead worker's journal had to be dropped: {error}")
             for block in blocks:
                 block.free()
 
-    def _revive(self, blocks: list[Block]) -> Batch:
-        if blocks[0].label.settings != self.label.settings:
+    def _revive(self, blocks: list[Block]) -> OutgoingBatch:
+        if blocks[0].label.settings != self.settings:
             raise ValueError("its settings were not the store's")
         seal = max((block.seal for block in blocks), key=lambda seal: seal.id)
         count = max(seal.blocks, blocks[-1].label.place + 1)
@@ -144,7 +139,7 @@ class Sender:
             self.worker.check(body[0])
             bodies[block.label.place] = body
         tried = seal.tried if seal.id else 0
-        return Batch(blocks, bodies, is_adopted=True, id=seal.id or new_id(), tried=tried)
+        return OutgoingBatch(blocks, bodies, is_adopted=True, id=seal.id or new_id(), tried=tried)
 
     def disown(self) -> None:
         """Leave the adopted batches that are still here in their journals."""
@@ -154,10 +149,13 @@ class Sender:
                 self.batches.remove(batch)
 
     def discard(self) -> None:
-        self.seal()
-        for block in itertools.chain(self.orphans, *(batch.blocks for batch in self.batches)):
-            block.free()
-        self.begin()
+        """The name has been deleted, so the worker goes on without the store."""
+        with self.worker.lock:
+            self.seal()
+            for block in itertools.chain(*self.orphans, *(batch.blocks for batch in self.batches)):
+                block.free()
+            self.begin()
+            self.worker.detach()
 
     def review(self, is_level: bool) -> bool:
         """Let go of the batches that the log has. Gives whether it lacks one that it had taken.
@@ -169,7 +167,7 @@ class Sender:
             if reader.has(batch.id):
                 self._settle(batch)
             elif is_level and 0 < batch.tried <= reader.abandoned:
-                self.lose("a batch has waited too long to tell whether the store has it")
+                reader.lose("a batch has waited too long to tell whether the store has it")
                 self._settle(batch)
             elif is_level and batch.sent == len(batch.bodies):
                 batch.sent, lacks = 0, True
@@ -177,7 +175,7 @@ class Sender:
             self.flying = []
         return lacks
 
-    def _settle(self, batch: Batch) -> None:
+    def _settle(self, batch: OutgoingBatch) -> None:
         self.batches.remove(batch)
         if batch.id in self.reader.pending:  # it has come back inside a snapshot
             self.reader.pending.remove(batch.id)
@@ -189,10 +187,10 @@ class Sender:
             self.done.append(batch.id)
             self.done_adopted = True
         else:
-            self.retire_witness()
+            self._retire_witness()
             self.witness, batch.run = batch, self.reader.run_up_to(batch.id)
 
-    def retire_witness(self) -> None:
+    def _retire_witness(self) -> None:
         if self.witness:
             self.done.append(self.witness.id)
         self.witness = None
@@ -206,27 +204,32 @@ class Sender:
             and witness.tried > reader.abandoned
         ):
             witness.run = reader.run_up_to(witness.id)
-            self.lose("the store has lost changes of this worker's, and has moved on too far")
+            reader.lose(
+                "the store has lost changes that it had taken from this worker, and has taken "
+                "too many others since for them to be put back"
+            )
 
-    def pages(self, seen: int, signer: int, retiring: bool) -> list[bytes]:
-        """The next pages to send. If `retiring`, the list of batches to retire may go alone."""
+    def pages(self, signer: int, is_last: bool) -> list[bytes]:
+        """The next pages to send. In its last sync, a worker retires all its batches."""
+        if is_last and not self.batches:
+            self._retire_witness()
         if self.flying:
             return []
         worker, packed, size = self.worker, list[bytes](), 0
-        head = Page(0, 0, 0, True, seen, worker.clock.now(), 0, worker.window, signer)
+        head = Page(0, 0, 0, True, self.reader.seen, worker.clock.now(), 0, worker.window, signer)
         for batch, page, body in self._unsent_pages(head):
             packed.append(pages.pack(page._replace(retired=() if packed else self.done), body))
             self.flying.append(batch)
             pause()
             if (size := size + len(body)) >= MOST_BYTES:
                 break
-        if (retiring or self.done_adopted) and self.done and not packed:
+        if (is_last or self.done_adopted) and self.done and not packed:
             packed.append(pages.pack(head._replace(retired=self.done), b""))
         if packed and (folder := self.folder()):
             folder.save()
         return packed
 
-    def _unsent_pages(self, head: Page) -> Iterator[tuple[Batch, Page, bytes]]:
+    def _unsent_pages(self, head: Page) -> Iterator[tuple[OutgoingBatch, Page, bytes]]:
         for batch in self.batches.copy():
             count = len(batch.bodies)
             batch.tried = batch.tried or head.seen
@@ -234,7 +237,7 @@ class Sender:
                 for block in batch.blocks:
                     block.write_seal(Seal(block.time, count, batch.tried, batch.id))
             for place in range(batch.sent, count):
-                kind = Kind.KEY if batch.has_key and place == 0 else Kind.EVENTS
+                kind = PageKind.KEY if batch.has_key and place == 0 else PageKind.EVENTS
                 body, stamp = batch.bodies[place]
                 page = head._replace(kind=kind, batch=batch.id, place=place, stamp=stamp)
                 yield batch, page._replace(is_last=place == count - 1, follows=batch.follows), body

@@ -51,9 +51,13 @@ cdef class Outbox:
         """Later events go into blocks of this time, which `Worker.apply` is told."""
         self.time, self.at, self.end, self.turn = time, NULL, NULL, self.turn + 1
 
+    def peek(self):
+        """The blocks, and the number of changes in them."""
+        return self.blocks, self.changes
+
     def take(self):
-        """Give up the blocks, and the number of changes in them. The caller holds the lock."""
-        taken = self.blocks, self.changes
+        """Give those up. The caller holds the lock."""
+        taken = self.peek()
         self.blocks, self.changes, self.size = [], 0, 0
         self.stamp(self.time)
         return taken

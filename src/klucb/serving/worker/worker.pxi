@@ -152,7 +152,7 @@ cdef class Worker:
 
     cpdef int check_open(self) except -1:
         if self.closed:
-            raise ValueError("it is closed, so the change could not be kept")
+            raise ValueError("this recommender or experiment is closed, so it takes no changes")
         return 0
 
     def sign_with(self, secrets, name):
