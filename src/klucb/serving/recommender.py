@@ -342,7 +342,7 @@ class Recommender(Service, Generic[ItemT]):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the 20 leading items' rates, intervals and shares of the traffic, and give the axes.
 
-        They go on `ax` or on a new figure. This needs the `plot` extra.
+        They go on a new figure, or on `ax`, which may fit fewer. This needs the `plot` extra.
         """
         from klucb.serving.plot import plot_items
 
