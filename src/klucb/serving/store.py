@@ -211,7 +211,7 @@ def _worker(store: Backend, name: str, header: Header) -> Worker:
 
 def _as_workers_give(settings: dict[str, Any], worker: Worker) -> dict[str, Any]:
     """A journal has their hash. An experiment from an earlier layout lists other ones."""
-    keys = worker.config.settings() if isinstance(worker, Replica) else settings
+    keys = worker.config.to_header() if isinstance(worker, Replica) else settings
     return {key: settings.get(key) for key in keys}
 
 

@@ -5,19 +5,18 @@ then stands in for a snapshot, until a worker writes a real one.
 """
 
 import json
-import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
 
+from klucb.serving.ledger.native import horizons_body, spent_body
 from klucb.serving.stores.backend import Backend
 from klucb.serving.sync.header import OLD_DATA, Header
 from klucb.serving.sync.migration import rows
-from klucb.serving.sync.migration.records import TOKEN_HEAD, experiment_in, pack_record
+from klucb.serving.sync.migration.records import TOKEN_HEAD, experiment_in, pack_record, spent_in
 from klucb.serving.sync.migration.rows import KEY, RECORDS, SPENT, STATE
 from klucb.serving.sync.reader import Reader
 
-SPENT_TOKENS, HORIZONS = b"\1", b"\2"  # what starts such a body of a ledger
 LAYOUT_2 = {"settings": dict, "keys": list, "salt": str, "weighted": bool}
 LAYOUT_2 |= dict.fromkeys(["born", "restored", "snapshot", "resume"], int)
 
@@ -66,11 +65,12 @@ def load(store: Backend, name: str, header: Header, reader: Reader) -> None:
         elif kind == STATE:
             state = json.loads(body)
             reader.keys |= dict.fromkeys(state["keys"], 0)
-            reader.apply([(HORIZONS + struct.pack("<5d", *state["replica"]), 0)], True, False)
-        worker.clock.follow(max(page[1] for page in batch))
-        prefixes = {RECORDS: b"", SPENT: SPENT_TOKENS}
-        bodies = [(prefixes[page[0]] + page[3], page[1]) for page in batch if page[0] in prefixes]
-        reader.apply(bodies, True, False)
+            reader.apply([(horizons_body(*state["replica"]), 0)], True, False)
+        worker.clock.follow(max(page.time for page in batch))
+        for page in batch:
+            if page.kind in (RECORDS, SPENT):
+                body = page.body if page.kind == RECORDS else spent_body(spent_in(page.body))
+                reader.apply([(body, page.time)], True, False)
         if window:
             with worker.lock:
                 worker.written(time, window)
@@ -95,10 +95,8 @@ def _layout_1(
                 packed.append(pack_record(item, 0, 0, 0, scale * total, 0))
         yield b"".join(packed), now
     # Its default window was an hour, so a longer one must not let in the tokens that it forgot.
-    yield HORIZONS + struct.pack("<8d", *[0] * 6, min(latest, now) - 3600, 0), 0
+    yield horizons_body(cutoff=min(latest, now) - 3600), 0
     for part in rows.read_rows(store, name, "tokens"):
-        claims = [TOKEN_HEAD.unpack(bytes.fromhex(token)) for (token,) in part]
-        runs = [struct.pack("<qQQ", int(time // 4), 1, serial) for time, serial in claims]
-        yield SPENT_TOKENS + b"".join(runs), 0
+        yield spent_body(TOKEN_HEAD.unpack(bytes.fromhex(token)) for (token,) in part), 0
     for part in rows.read_rows(store, name, "lessons"):
         reader.keys |= {json.loads(key): 0 for (key,) in part}
