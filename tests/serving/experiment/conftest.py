@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from klucb import Experiment
@@ -19,10 +20,10 @@ def clock():
 @pytest.fixture
 def tester(server, clock):
     """Makes experiments on one store and one clock, which sync only when told to."""
-    made = []
+    made, rng = [], np.random.default_rng(0)
 
     def make(variants="abc", **options):
-        options = {"store": server.url, "sync_interval": None, "clock": clock} | options
+        options = {"store": server.url, "sync_interval": None, "clock": clock, "rng": rng} | options
         made.append(
             Experiment(list(variants) if isinstance(variants, str) else variants, **options)
         )

@@ -120,7 +120,7 @@ def test_a_set_has_the_same_control_in_every_process():
 
 
 def test_variants_may_be_flags_or_uuids():
-    test = Experiment(np.array([False, True]))
+    test = Experiment(np.array([False, True]), rng=0)
     assert {repr(test.assign().item) for _ in range(99)} == {"False", "True"}
     test.finish(False)
     assert test.winner is False and test.report(control=True).winner is False

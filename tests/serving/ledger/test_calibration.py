@@ -69,8 +69,8 @@ def column(stats, name):
     ],
     ids=repr,
 )
-def test_position_weights_are_learnt(policy, options):
-    recommender = Recommender(range(12), policy)
+def test_position_weights_are_learnt(clock, policy, options):
+    recommender = Recommender(range(12), policy, clock=clock)
     serve(recommender, np.random.default_rng(0), FOLD, 6000, **options)
     assert recommender.model()["position_weights"] == pytest.approx(FOLD, rel=0.15, abs=0.07)
     stats = recommender.stats()
@@ -80,8 +80,9 @@ def test_position_weights_are_learnt(policy, options):
         assert rates == pytest.approx(RATES[6:], rel=0.25)
 
 
-def test_position_weights_follow_a_new_layout_and_never_rise():
-    recommender, rng = Recommender(range(12), PooledKLUCB(rng=0)), np.random.default_rng(1)
+def test_position_weights_follow_a_new_layout_and_never_rise(clock):
+    recommender = Recommender(range(12), PooledKLUCB(rng=0), clock=clock)
+    rng = np.random.default_rng(1)
     for weights, expected in [
         ([1] * 4, [1] * 4),
         (FOLD, FOLD),
@@ -102,8 +103,8 @@ def test_given_weights_and_single_slots_teach_none():
     assert single.model()["position_weights"] == [1]
 
 
-def test_a_slate_longer_than_the_positions_that_are_learnt():
-    recommender = Recommender(range(100), PooledKLUCB(rng=0))
+def test_a_slate_longer_than_the_positions_that_are_learnt(clock):
+    recommender = Recommender(range(100), PooledKLUCB(rng=0), clock=clock)
     for _ in range(100):
         for shown in recommender.recommend(100)[:10]:
             recommender.reward(shown.token)
@@ -187,13 +188,11 @@ def test_dispersion_is_variance_over_mean_and_follows_a_change():
         assert recommender.model()["dispersion"] == pytest.approx(dispersion, rel=0.2)
 
 
-def test_under_poisson_the_unit_of_the_rewards_does_not_matter():
+def test_under_poisson_the_unit_of_the_rewards_does_not_matter(clock):
     counts = []
     for unit in 0.01, 1000:
-        rng, recommender = (
-            np.random.default_rng(9),
-            Recommender(range(12), PooledKLUCB(0, Poisson(), rng=0)),
-        )
+        rng = np.random.default_rng(9)
+        recommender = Recommender(range(12), PooledKLUCB(0, Poisson(), rng=0), clock=clock)
         for chance in rng.random(20_000).tolist():
             (shown,) = recommender.recommend()
             if chance < RATES[shown.item] / 5:
@@ -243,10 +242,10 @@ def test_what_is_learnt_is_shared_and_survives_restarts_and_copies(clock, tmp_pa
     workers[0].close()
 
 
-def test_a_store_follows_a_change_that_came_between_two_syncs(tmp_path):
-    rng = np.random.default_rng(11)
-    with Recommender(store=tmp_path / "db", sync_interval=None) as recommender:
+def test_a_store_follows_a_change_that_came_between_two_syncs(clock, tmp_path):
+    rng, options = np.random.default_rng(11), {"store": tmp_path / "db", "clock": clock}
+    with Recommender((), PooledKLUCB(rng=0), sync_interval=None, **options) as recommender:
         serve(recommender, rng, [1] * 4, 5000)
         serve(recommender, rng, FOLD, 6000)
-    with Recommender(store=tmp_path / "db") as restarted:
+    with Recommender(**options) as restarted:
         assert restarted.model()["position_weights"] == pytest.approx(FOLD, abs=0.15)

@@ -78,9 +78,9 @@ def test_what_is_not_seen_counts_for_nothing(clock):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_bot_changes_no_count_and_positions_are_still_learnt(kind):
+def test_a_bot_changes_no_count_and_positions_are_still_learnt(clock, kind):
     rng, rates = np.random.default_rng(0), [0.4, 0.2, 0.1, 0.1]
-    recommender = Recommender(range(4), kind(rng=0), count="seen")
+    recommender = Recommender(range(4), kind(rng=0), count="seen", clock=clock)
     for chances in rng.random((2000, 2)).tolist():
         recommender.recommend(2, [0, 1])
         for shown in recommender.recommend(2, rng.permutation(4)[:3]):
