@@ -14,6 +14,7 @@ cpdef enum:
 
 cdef enum:
     MOST_WINDOWS = 8
+    LONG_QUEUE = 256
 
 
 @cython.final
@@ -23,7 +24,8 @@ cdef class Visitors:
     cdef HashTable rows, credits
     cdef Agenda agenda
     cdef readonly History history
-    cdef Visit deferred  # has yet to enter the rows, unless its count is 0
+    cdef Visit* queue  # visits that have yet to enter the rows, from `head` to `tail`
+    cdef Py_ssize_t head, tail
     cdef double[MOST_WINDOWS] windows  # in seconds, rising
     cdef int n_windows, n_metrics
     cdef public Py_ssize_t limit
@@ -48,6 +50,7 @@ cdef class Visitors:
         hash_table.clear(&self.rows)
         hash_table.clear(&self.credits)
         release(self.agenda.heap)
+        release(self.queue)
 
     def __len__(self):
         return self.rows.size
@@ -79,23 +82,28 @@ cdef class Visitors:
             return 0
         return set_count(self, visitor, count)
 
-    cdef int defer_visit(self, const Visit* visit) except -1:
-        """For a request, which should not wait while the visitor's slot is fetched from memory."""
-        self.add_deferred()
-        hash_table.prefetch(&self.rows, visit.identity)
-        self.deferred = visit[0]
+    cdef int queue_visit(self, const Visit* visit) except -1:
+        """For a request, which should not wait while the rows are fetched from memory, or grow."""
+        reserve(&self.queue, self.tail + 1)
+        self.queue[self.tail] = visit[0]
+        self.tail += 1
         return 0
 
-    cdef int add_deferred(self) except -1:
-        if self.deferred.count:
-            self.add_visit(&self.deferred)
-            self.deferred.count = 0
+    cdef int empty_queue(self, Py_ssize_t most) except -1:
+        for _ in range(min(self.tail - self.head, most)):
+            hash_table.prefetch(&self.rows, self.queue[min(self.head + 8, self.tail - 1)].identity)
+            self.add_visit(self.queue + self.head)
+            self.head += 1
+        if self.head == self.tail:
+            release(self.queue)
+            self.queue, self.head, self.tail = NULL, 0, 0
         return 0
 
     cdef bint is_behind(self, double time) noexcept:
-        """Whether a window has ended by this time."""
-        return next_time(&self.agenda) <= time or (
-            self.deferred.count and self.deferred.time + self.windows[0] <= time
+        """Whether a window has ended by this time, or the queue is long."""
+        return (
+            self.tail >= LONG_QUEUE or next_time(&self.agenda) <= time
+            or (self.tail and self.queue[self.head].time + self.windows[0] <= time)
         )
 
     cdef int add_reward(self, const Reward* reward) except -1:
@@ -121,11 +129,11 @@ cdef class Visitors:
         return INFINITY if number < 0 else visitor_at(self, number).time
 
     cpdef bint settle(self, double time, Py_ssize_t most) except -1:
-        """Tally the ended windows of up to `most` visitors. Gives whether more are left."""
+        """Take in up to `most` visits, and as many ended windows. Gives whether more are left."""
         cdef uint32_t number
         cdef Visitor* visitor
         cdef int before
-        self.add_deferred()
+        self.empty_queue(most)
         while most and next_time(&self.agenda) <= time:
             most, number = most - 1, take_next(&self.agenda)
             visitor = visitor_at(self, number)
@@ -139,7 +147,7 @@ cdef class Visitors:
             # An appointment that finishes nothing is stale: the visitor has another.
             if before < visitor.finished < self.n_windows:
                 schedule(&self.agenda, end_of_window(self, visitor), number)
-        return next_time(&self.agenda) <= time
+        return self.tail or next_time(&self.agenda) <= time
 
     def follow(self, History history not None, double since):
         """Take a history that is the same as the last one until this time."""

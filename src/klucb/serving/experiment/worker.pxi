@@ -96,7 +96,7 @@ cdef class Assigner(Worker):
             shown.size -= 0 if is_user else sizeof(uint64_t)
             if self.outbox is None:
                 self.count_calls(&visit)
-                self.visitors.defer_visit(&visit)
+                self.visitors.queue_visit(&visit)
                 if self.visitors.is_behind(visit.time):
                     self.visitors.settle(visit.time, SETTLED_A_CALL)
             else:
@@ -237,7 +237,7 @@ cdef class Assigner(Worker):
 
     @cython.final
     cdef Outcome accept(self, const Reward* reward, const Visit* visit) except *:
-        self.visitors.add_deferred()
+        self.visitors.empty_queue(self.visitors.tail)
         cdef double first_time = self.visitors.first_time(reward.identity)
         # With a store, another worker's word of the assignment may have yet to come.
         if first_time == INFINITY and visit == NULL and self.outbox is None:
@@ -272,7 +272,7 @@ cdef class Assigner(Worker):
         cdef uint64_t* recent = self.recent + visit.identity % RECENT
         if visit.kind == VISITOR_CALL and recent[0] != visit.identity:
             self.send_bytes(<const char*>visit, sizeof(Visit))
-            self.visitors.defer_visit(visit)
+            self.visitors.queue_visit(visit)
             recent[0] = visit.identity
         elif visit.kind == VISITOR_CALL:
             visit.kind, visit.identity = CALLS, 0
