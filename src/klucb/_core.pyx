@@ -11,8 +11,8 @@ from klucb._input.native cimport (
     refuse, snapped, within,
 )
 from klucb.inference cimport mixtures
-from klucb.inference.confidence cimport surprise_of
-from klucb.inference.mixtures cimport MOST_COUNT, Data, Interval, Kind
+from klucb.inference.confidence cimport log_inverse_alpha_of
+from klucb.inference.mixtures cimport MOST_COUNT, Data, Interval, Conjugate
 from klucb.kernels.dispatch cimport (
     MOST_THREADS, SHARE, compiled_family, fan_out, routines, start_of_part
 )
@@ -111,7 +111,7 @@ cdef class Parametric(Family):
         self.upper_bound = Function(self.formulas.upper, self.loop, UPPER, x, d, fixed)
         self.lower_bound = Function(self.formulas.lower, self.loop, LOWER, x, d, fixed)
 
-        cdef mixtures.Kind kind = mixtures.kind_of(&self.traits)
+        cdef mixtures.Conjugate kind = mixtures.kind_of(&self.traits)
         if kind == mixtures.GAMMA:
             compiled = compiled_family("poisson")
         self.mixture = Mixture(
@@ -146,7 +146,7 @@ cdef class Parametric(Family):
         """
         if self.subclassed:
             check_compiled(self)
-        return intervals(&self.mixture, mean, count, surprise_of(confidence))
+        return intervals(&self.mixture, mean, count, log_inverse_alpha_of(confidence))
 
 
 cpdef int check_compiled(Family family) except -1:

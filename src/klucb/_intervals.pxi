@@ -17,7 +17,7 @@ cdef struct IntervalTask:
 
 
 cdef inline void solve_block(
-    const IntervalTask* task, Kind kind, Py_ssize_t start, Py_ssize_t n
+    const IntervalTask* task, Conjugate kind, Py_ssize_t start, Py_ssize_t n
 ) noexcept nogil:
     """`mixtures.interval`, a step at a time. With a constant `kind`, each step vectorises."""
     cdef double[BLOCK] centres, weights, sizes, lower, upper
@@ -51,7 +51,7 @@ cdef void solve_part(void* context, Py_ssize_t part) noexcept nogil:
     cdef const IntervalTask* task = <const IntervalTask*>context
     cdef Py_ssize_t start = start_of_part(task.size, part, task.parts)
     cdef Py_ssize_t n, stop = start_of_part(task.size, part + 1, task.parts)
-    cdef Kind kind = task.mixture.kind
+    cdef Conjugate kind = task.mixture.kind
     while start < stop:
         n = min(stop - start, BLOCK)
         if kind == mixtures.BINOMIAL:

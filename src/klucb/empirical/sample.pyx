@@ -16,7 +16,7 @@ from klucb.empirical.support cimport Support, allocated
 from klucb.formulas.atoms cimport lies_within
 from klucb.formulas.regrets cimport beta_level
 from klucb.formulas.double_double cimport rounded
-from klucb.inference.confidence cimport surprise_of
+from klucb.inference.confidence cimport log_inverse_alpha_of
 
 import numpy as np
 
@@ -196,7 +196,7 @@ cdef class Empirical:
 
         With chance `confidence` it lies there at every moment at once, however often one looks.
         """
-        cdef double count, level, surprise = surprise_of(confidence)
+        cdef double count, level, surprise = log_inverse_alpha_of(confidence)
         with cython.critical_section(self):
             count = rounded(self.support.summary.count)
             level = beta_level(count, count, surprise)

@@ -4,7 +4,7 @@ from klucb._input.native cimport convert_number
 from klucb.formulas.elementary cimport log1p
 
 
-cdef inline double surprise_of(object confidence) except -1:
+cdef inline double log_inverse_alpha_of(object confidence) except -1:
     """ln(1 / alpha), where alpha = 1 - confidence."""
     cdef double number = convert_number(confidence, "confidence")
     if not 0 < number < 1:

@@ -13,7 +13,7 @@ from klucb.formulas.atoms cimport Gaps
 from klucb.formulas.betting cimport Bets, place_bets
 from klucb.formulas.elementary cimport LN2, at_most, clamp
 from klucb.formulas.double_double cimport rounded
-from klucb.inference.confidence cimport surprise_of
+from klucb.inference.confidence cimport log_inverse_alpha_of
 from klucb.kernels.dispatch cimport routines
 
 import warnings
@@ -82,11 +82,11 @@ cdef int weigh(
     return add_sparse(&sums.spared, earned, n_earned, -1, n - n_earned)
 
 
-cdef double least_mean(const Support* negatives, double surprise) noexcept nogil:
+cdef double least_mean(const Support* negatives, double log_inverse_alpha) noexcept nogil:
     if not support.mean(negatives) < 0:
         return 0
     cdef Gaps values = support.gaps_from(negatives, 1)
-    return routines.least_mean(&values, &OPENING, surprise)
+    return routines.least_mean(&values, &OPENING, log_inverse_alpha)
 
 
 cdef bint falls_short(double weight, double rows, double rarest) noexcept:
@@ -96,12 +96,12 @@ cdef bint falls_short(double weight, double rows, double rarest) noexcept:
     )
 
 
-cdef object estimate(const Weighted* sums, const LoggedRows* logged, double surprise):
+cdef object estimate(const Weighted* sums, const LoggedRows* logged, double log_inverse_alpha):
     cdef double high = logged.high, rows = rounded(sums.earned.summary.count)
     cdef double earned = 0 - rounded(sums.earned.summary.total)
     cdef double weight = earned - rounded(sums.missed.summary.total)
-    cdef double lower = least_mean(&sums.earned, surprise + LN2)
-    cdef double upper = 1 - least_mean(&sums.missed, surprise + LN2 + logged.capped * LN2)
+    cdef double lower = least_mean(&sums.earned, log_inverse_alpha + LN2)
+    cdef double upper = 1 - least_mean(&sums.missed, log_inverse_alpha + LN2 + logged.capped * LN2)
     if falls_short(weight, rows, sums.rarest):
         warnings.warn(
             f"target / propensities averages {weight / rows:.3g}, and should average 1: the target "
@@ -109,7 +109,8 @@ cdef object estimate(const Weighted* sums, const LoggedRows* logged, double surp
             "the slots of slates. The value leaves those actions out; the interval allows for them"
         )
     elif logged.capped:
-        upper = min(upper, (1 - least_mean(&sums.spared, surprise + 2 * LN2)) / sums.rarest)
+        spared = least_mean(&sums.spared, log_inverse_alpha + 2 * LN2)
+        upper = min(upper, (1 - spared) / sums.rarest)
     if lower > upper:
         warnings.warn(
             f"target / propensities averages {weight / rows:.3g}, and should average 1: the "
@@ -158,7 +159,7 @@ def evaluate(rewards, propensities, target, *, high=1.0, confidence=0.95):
     >>> found.value, round(found.lower, 2), round(found.upper, 2), found.effective_size
     (0.5, 0.44, 0.57, 1000.0)
     """
-    cdef double surprise = surprise_of(confidence)
+    cdef double log_inverse_alpha = log_inverse_alpha_of(confidence)
     cdef double top = as_number(high, "high", TINY_INPUT, HUGE_INPUT)
     cdef bint capped = is_number(propensities)
     rows = line_up(("rewards", "propensities", "target"), (rewards, propensities, target), False)
@@ -186,7 +187,7 @@ def evaluate(rewards, propensities, target, *, high=1.0, confidence=0.95):
                 status = weigh(&logged, start, min(rows.size - start, STRETCH), room, &sums)
             allocated(status)
             PyErr_CheckSignals()
-        return estimate(&sums, &logged, surprise)
+        return estimate(&sums, &logged, log_inverse_alpha)
     finally:
         support.clear(&sums.earned)
         support.clear(&sums.missed)

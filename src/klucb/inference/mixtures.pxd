@@ -18,7 +18,7 @@ cdef extern from *:
     const double MOST_COUNT "1e150"  # its products with means and parameters stay finite
 
 
-cdef enum Kind:
+cdef enum Conjugate:
     BINOMIAL
     NEGATIVE_BINOMIAL
     GAUSSIAN
@@ -27,7 +27,7 @@ cdef enum Kind:
 
 
 cdef struct Mixture:
-    Kind kind
+    Conjugate kind
     double parameter
     double low  # the range of the means
     double high
@@ -47,7 +47,7 @@ cdef struct Interval:
     double upper
 
 
-cdef inline Kind kind_of(const Traits* traits) except *:
+cdef inline Conjugate kind_of(const Traits* traits) except *:
     """Refuses any other variance, for which none of these mixtures is a martingale."""
     if traits.constant > 0 and traits.linear == 0 and traits.quadratic == 0:
         return GAUSSIAN
@@ -66,17 +66,19 @@ cdef inline Kind kind_of(const Traits* traits) except *:
     )
 
 
-cdef inline bint mixes_coins(Kind kind) noexcept nogil:
+cdef inline bint mixes_coins(Conjugate kind) noexcept nogil:
     """Whether the rewards count tosses of a coin, whose chance gets a beta prior."""
     return kind == BINOMIAL or kind == NEGATIVE_BINOMIAL
 
 
-cdef inline double overhead(Kind kind) noexcept nogil:
+cdef inline double overhead(Conjugate kind) noexcept nogil:
     """The part of the regret that does not depend on the data."""
     return STIRLING if kind == POISSON or kind == GAMMA else 0.0
 
 
-cdef inline Data data_of(Kind kind, double parameter, double mean, double count) noexcept nogil:
+cdef inline Data data_of(
+    Conjugate kind, double parameter, double mean, double count
+) noexcept nogil:
     if kind == BINOMIAL:
         return Data(mean, count, count * parameter)
     if kind == NEGATIVE_BINOMIAL:
@@ -109,7 +111,7 @@ cdef inline double evidence(
 
 
 cdef inline Interval as_means(
-    const Mixture* mixture, Kind kind, double mean, double count, Interval images
+    const Mixture* mixture, Conjugate kind, double mean, double count, Interval images
 ) noexcept nogil:
     """Turn the bounds on the image of mu into bounds on mu."""
     cdef double lower = images.lower, upper = images.upper
@@ -126,12 +128,12 @@ cdef inline Interval as_means(
 
 
 cdef inline Interval interval(
-    const Mixture* mixture, double mean, double count, double surprise
+    const Mixture* mixture, double mean, double count, double log_inverse_alpha
 ) noexcept nogil:
-    """The means against which the evidence is at most surprise + the worst regret."""
+    """The means against which the evidence is at most log_inverse_alpha + the worst regret."""
     cdef Data data = data_of(mixture.kind, mixture.parameter, mean, count)
     cdef double level = (beta_level if mixes_coins(mixture.kind) else normal_level)(
-        data.size, data.weight, surprise + overhead(mixture.kind)
+        data.size, data.weight, log_inverse_alpha + overhead(mixture.kind)
     )
     return as_means(mixture, mixture.kind, mean, count, Interval(
         mixture.formulas.lower(data.centre, level, mixture.parameter),

@@ -12,7 +12,7 @@ from klucb.empirical.support cimport Support
 from klucb.formulas.elementary cimport log
 from klucb.formulas.regrets cimport beta_level, beta_regret
 from klucb.inference cimport mixtures
-from klucb.inference.mirror cimport mirror
+from klucb.inference.reflection cimport reflect
 from klucb.inference.mixtures cimport Interval, Mixture
 
 cdef extern from *:
@@ -35,7 +35,7 @@ cdef struct PairwiseTest:
     double tolerance
     Contestant champion
     double low  # of the champion's rewards
-    Support image  # its sample, mirrored. The test's owner must clear it
+    Support image  # its sample, reflected. The test's owner must clear it
 
 
 # The evidence against a champion's mean of at most u, and a rival's of at least u + tolerance.
@@ -53,20 +53,20 @@ cdef inline int enter(
     PairwiseTest* test, Contestant champion, double low, bint proven
 ) except -1 nogil:
     """Call this again when the arm has changed. Unless `proven`, evidence may err upward."""
-    if test.mixture == NULL and mirror(&test.image, champion.sample, low, proven) < 0:
+    if test.mixture == NULL and reflect(&test.image, champion.sample, low, proven) < 0:
         raise MemoryError("no memory left for the sample")
     test.champion, test.low = champion, low
     return 0
 
 
 cdef inline double evidence_of(
-    const PairwiseTest* test, const Contestant* arm, double mu, bint mirrored
+    const PairwiseTest* test, const Contestant* arm, double mu, bint reflected
 ) noexcept nogil:
-    """Against a mean of mu, which is above the arm's; or with `mirrored` below the champion's."""
+    """Against a mean of mu, which is above the arm's; or with `reflected` below the champion's."""
     cdef double root = -1
     if test.mixture != NULL:
         return mixtures.evidence(test.mixture, arm.mean, arm.count, mu)
-    if mirrored:
+    if reflected:
         return arm.count * support.kinf(&test.image, -mu, &root)
     return arm.count * support.kinf(arm.sample, mu, &root)
 

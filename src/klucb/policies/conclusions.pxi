@@ -42,7 +42,7 @@ cdef tuple intervals_of(Model model, object confidence):
             doubles(second)[arm] = count_of(model.table, arm)
             doubles(first)[arm] = model.table.arms[arm].mean if doubles(second)[arm] else 0
         return model.parametric.interval(first, second, confidence)
-    cdef double log_inverse_alpha = surprise_of(confidence)
+    cdef double log_inverse_alpha = log_inverse_alpha_of(confidence)
     cdef Comparison comparison = Comparison(model, 0)
     cdef Interval found
     for arm in range(n):
@@ -58,7 +58,7 @@ cdef cnp.ndarray contenders_of(Model model, object confidence, object tolerance)
 
     The second judge keeps a newcomer's lucky first reward from bringing beaten arms back.
     """
-    cdef double log_inverse_alpha = surprise_of(confidence)
+    cdef double log_inverse_alpha = log_inverse_alpha_of(confidence)
     cdef Comparison comparison = Comparison(model, as_number(tolerance, "tolerance", 0, HUGE_INPUT))
     cdef Py_ssize_t n = model.table.n_arms, leader = leader_of(model.table), surest
     cdef cnp.ndarray arms = cnp.PyArray_Arange(0, n, 1, cnp.NPY_INTP)
@@ -130,7 +130,7 @@ cdef class StoppingRule:
 
     def __cinit__(self, Model model, confidence, double tolerance):
         self.comparison = Comparison(model, tolerance)
-        self.log_inverse_alpha = surprise_of(confidence)
+        self.log_inverse_alpha = log_inverse_alpha_of(confidence)
 
     cdef Py_ssize_t answer(self) except -2 nogil:
         """That leader, or -1."""

@@ -36,7 +36,7 @@ from klucb.formulas.elementary cimport (
     at_least, at_most, exp_minus, log, log1p, log_of, ratio, to_bits, wide_ratio,
 )
 from klucb.formulas.variates cimport STRIDE, Stream, below, lane, next_bits, uniform
-from klucb.inference.confidence cimport surprise_of
+from klucb.inference.confidence cimport log_inverse_alpha_of
 from klucb.inference.mixtures cimport Interval
 from klucb.inference.pairwise cimport (
     Contestant, Evidence, PairwiseTest, beats, enter, evidence_at, interval_of, threshold_for,

@@ -53,7 +53,7 @@ cdef inline Py_ssize_t understate(
     return NODES
 
 
-cdef inline int mirror(
+cdef inline int reflect(
     Support* image, const Support* sample, double low, bint proven
 ) noexcept nogil:
     """Make `image` the sample of -x, for a finite `low`. Gives -1 when memory runs out.
