@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from heapq import heappop, heappush
 from unittest import mock
 
 import numpy as np
@@ -39,6 +40,50 @@ def test_from_cold_it_is_spread(kind, count, scores):
     recommender = Recommender((), kind(rng=0), count=count)
     slates = recommender.recommend_many(2000, 1, range(4), scores=scores)
     assert shares(slates, range(4)) == pytest.approx([0.25] * 4, abs=0.05)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("options", [{}, {"segment": "s"}, {"half_life": 1e6}], ids=repr)
+def test_a_mailing_in_several_calls_does_too_while_its_first_clicks_come(kind, options):
+    segment, time, rng = options.get("segment"), [1.8e9], np.random.default_rng(0)
+    recommender = Recommender(
+        (), kind(rng=0), half_life=options.get("half_life"), clock=lambda: time[0]
+    )
+    recommender.learn(range(3), [30, 12, 6], [300] * 3, segment=segment)
+    sent, clicks = [], []
+    for _ in range(20):
+        for (shown,) in (slates := recommender.recommend_many(250, segment=segment)):
+            if rng.random() < [0.1, 0.04, 0.02][shown.item]:
+                heappush(clicks, (time[0] + rng.lognormal(np.log(3600), 1.5), shown.token))
+        sent += slates
+        time[0] += 30
+        while clicks and clicks[0][0] < time[0]:
+            assert recommender.reward(heappop(clicks)[1])
+    assert recommender.stats(segment)["rewards"].sum() > 48 + 10
+    assert shares(sent, range(3))[0] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("seconds", "clicks", "estimate"),
+    [(3600, 0, 0.1), (86400, 0, 0.05), (0, 5, 0.1), (0, 12, 0.056), (0, 80, 0.09)],
+)
+def test_mails_stay_open_until_their_clicks_or_a_day_show_otherwise(seconds, clicks, estimate):
+    time = [1.8e9]
+    recommender = Recommender((), KLUCB(), clock=lambda: time[0])
+    recommender.learn(["a"], [100], [1000])
+    slates = recommender.recommend_many(1000)
+    time[0] += seconds
+    assert all(recommender.reward(shown.token) for (shown,) in slates[:clicks])
+    assert recommender.stats()["estimate"] == pytest.approx([estimate], rel=0.01)
+
+
+@pytest.mark.parametrize("method", ["reset_items", "delete_items"])
+def test_an_item_takes_its_open_mails_with_it(method):
+    recommender = Recommender(["a"], KLUCB())
+    recommender.recommend_many(1000)
+    getattr(recommender, method)(["a"])
+    recommender.learn(["a"], [10], [2000])
+    assert recommender.stats()["estimate"] == pytest.approx([0.005])
 
 
 def test_thompson_sampling_draws_every_slate_from_one_posterior():
@@ -91,7 +136,8 @@ def test_batches_beside_requests_and_deletions():
 
 def test_a_batch_keeps_its_own_impressions_open_when_another_ends():
     recommender, turns = Recommender((), KLUCB(rng=0)), []
-    recommender.learn(range(3), [30, 20, 10], [1000] * 3)
+    recommender.learn(range(3), [29, 20, 10], [999, 1000, 1000])
+    recommender.reward(recommender.recommend(1, [0])[0].token)  # so the delays are known
 
     def meanwhile():
         if not turns:
@@ -110,7 +156,8 @@ def test_a_batch_keeps_its_own_impressions_open_when_another_ends():
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_batch_as_the_first_call_in_a_child():
     recommender = Recommender((), KLUCB())
-    recommender.learn(["a"], [10], [100])
+    recommender.learn(["a"], [9], [99])
+    recommender.reward(recommender.recommend()[0].token)
     if (child := os.fork()) == 0:
         try:
             recommender.recommend_many(100)

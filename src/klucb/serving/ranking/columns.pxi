@@ -12,7 +12,7 @@ cdef double SHAPE = 3  # the rewards that a typical item's mean counts for
 @cython.internal
 cdef class LedgerColumns(Columns):
     cdef Ledger ledger
-    cdef Pending pending
+    cdef OpenImpressions pending
     cdef int number  # of the cells that it reads: 0, or SCORED
     cdef double dispersion
     # Sums over the eligible items.
@@ -22,7 +22,7 @@ cdef class LedgerColumns(Columns):
     cdef double typical  # an item's mean, however much it is shown
     cdef int uses  # of that, until it is fitted again
 
-    def __cinit__(self, Pending pending not None, int number):
+    def __cinit__(self, OpenImpressions pending not None, int number):
         self.ledger, self.pending, self.number, self.dispersion = pending.ledger, pending, number, 1
         extend(&self.exposures, 1)
         extend(&self.served, 1)
@@ -102,7 +102,7 @@ cdef inline Row row_of(LedgerColumns self, int index, Py_ssize_t arm, int segmen
         known = self.ledger.cells[index].known
         row.count, row.total = max(exposure_of(known), 0.0), max(known.total, 0.0)
         row.number = index
-    if self.pending.matures or self.pending.batches:
+    if self.pending.matures or self.pending.mailings.under_way or self.pending.mailings.lingers:
         self.pending.split(&row, self.number)
     return row
 

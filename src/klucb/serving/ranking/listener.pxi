@@ -11,7 +11,7 @@ cdef class Ranking(Listener):
 
     cdef Ledger ledger
     cdef Calibration calibration
-    cdef Pending pending
+    cdef OpenImpressions pending
     cdef LedgerColumns shown, scored
     cdef Ranker ranker
     cdef char* eligible  # by arm, as the ranker was last told
@@ -20,7 +20,7 @@ cdef class Ranking(Listener):
 
     def __cinit__(self, LedgerWorker worker not None, template):
         self.ledger, self.calibration = worker.ledger, worker.calibration
-        self.pending, self.reread = Pending(worker), now(self.ledger)
+        self.pending, self.reread = OpenImpressions(worker), now(self.ledger)
         self.pending.follow_fit(True)
         self.shown = LedgerColumns(self.pending, 0)
         self.scored = LedgerColumns(self.pending, SCORED)
@@ -53,13 +53,11 @@ cdef class Ranking(Listener):
 
     cdef void rescaled(self, double factor) noexcept:
         cdef LedgerColumns columns
-        cdef Py_ssize_t index
         for columns in self.shown, self.scored:
             multiply(columns.exposures, factor)
             multiply(columns.served, factor)
             columns.rewards *= factor
-        for index in range(length(self.pending.held)):
-            self.pending.held[index].amount *= factor
+        self.pending.mailings.rescale(factor)
         self.pending.fit += 1
         self.ranker.rescale(factor)
 
@@ -81,33 +79,54 @@ cdef class Ranking(Listener):
             )
         if exactly or self.calibration.changed or time >= self.calibration.time + 1:
             refit(self, time, exactly)
+        if self.pending.mailings.lingers and self.pending.mailings.mature(
+            self.shown.rewards, self.calibration, time
+        ):
+            self.drop_mailings()
         return 0
 
+    cdef void begin_mailing(self) noexcept:
+        cdef Mailings mailings = self.pending.mailings
+        mailings.under_way += 1
+        if self.pending.counting == WHEN_SERVED and not (
+            mailings.lingers or timed_rewards(self.calibration)
+        ):
+            mailings.lingers, mailings.began = True, now(self.ledger)
+            mailings.rewards_before = self.shown.rewards
+
     cdef int hold(
-        self, Batch batch, Py_ssize_t arm, int segment, int number, double amount
+        self, Mailing mailing, Py_ssize_t arm, int segment, int number, double amount
     ) except -1:
-        """Keep an impression open, in a segment and in all traffic, until `let_go`."""
+        """Keep an impression open, in a segment and in all traffic, until `end_mailing`."""
+        cdef Mailings mailings = self.pending.mailings
         cdef int index = self.ledger.cell_of(arm, segment, number)
-        self.pending.hold(batch, index, amount)
+        if mailings.lingers and segment == number == 0:
+            mailings.expected += amount * self.shown.mean(arm, 0)
+        mailings.hold(mailing, index, amount)
         if self.pending.counting == WHEN_SEEN:  # the ledger has yet to hear of it
             add_to_sums(self, &self.ledger.cells[index], amount, 0)
             tell_ranker(self, &self.ledger.cells[index], amount)
-        return self.hold(batch, arm, 0, number, amount) if segment else 0
+        return self.hold(mailing, arm, 0, number, amount) if segment else 0
 
-    cdef int let_go(self, Batch batch) except -1:
-        cdef Pending pending = self.pending
+    cdef int end_mailing(self, Mailing mailing) except -1:
+        cdef Mailings mailings = self.pending.mailings
         cdef const Cell* cell
         cdef Hold hold
-        cdef double left
-        pending.batches -= 1
-        for hold in batch.holds[:length(batch.holds)]:
-            left = pending.held[hold.place].amount - hold.amount if pending.batches else 0
-            pending.held[hold.place].amount = left if left > 1e-9 * hold.amount else 0
+        mailings.under_way -= 1
+        if mailings.lingers:
+            return 0
+        for hold in mailing.holds[:length(mailing.holds)]:
+            mailings.let_go(hold)
             cell = &self.ledger.cells[hold.place]
             if cell.arm != NONE:
-                if pending.counting == WHEN_SEEN:
+                if self.pending.counting == WHEN_SEEN:
                     add_to_sums(self, cell, -hold.amount, 0)
                 tell_ranker(self, cell, hold.amount)
+        return 0
+
+    cdef int drop_mailings(self) except -1:
+        self.pending.mailings = Mailings()
+        self.ranker.expire()
         return 0
 
 

@@ -29,6 +29,7 @@ from klucb.serving import items
 
 cnp.import_array()
 
+include "mailings.pxi"
 include "pending.pxi"
 include "columns.pxi"
 include "listener.pxi"

@@ -14,25 +14,9 @@ cdef struct Memo:
     int64_t fit  # 0 once the cell has changed
 
 
-cdef struct Hold:
-    double amount
-    Py_ssize_t place  # in a batch, a cell; for a cell, its place in the latest batch
-
-
 @cython.final
 @cython.internal
-cdef class Batch:
-    """What one batch of slates holds open, in each cell."""
-
-    cdef Hold* holds
-
-    def __dealloc__(self):
-        release(self.holds)
-
-
-@cython.final
-@cython.internal
-cdef class Pending:
+cdef class OpenImpressions:
     cdef Ledger ledger
     cdef Calibration calibration
     cdef Counting counting
@@ -44,18 +28,15 @@ cdef class Pending:
     cdef double wait  # the seconds for which an outcome typically stays open
     cdef double answered  # under WHEN_REWARDED, the share of the impressions that get a reward
 
-    # A batch holds its impressions open to its end, whatever the delays.
-    cdef int batches  # under way
-    cdef Hold* held  # by cell, over all of them
-    cdef bint spreads  # the rule needs to see them, in order to spread a batch
+    cdef Mailings mailings
+    cdef bint spreads  # the rule needs to see what they hold open, in order to spread one
 
     def __cinit__(self, LedgerWorker worker):
         self.ledger, self.calibration = worker.ledger, worker.calibration
-        self.counting, self.answered = worker.counting, 1
+        self.counting, self.answered, self.mailings = worker.counting, 1, Mailings()
 
     def __dealloc__(self):
         release(self.memos)
-        release(self.held)
 
     cdef int follow_fit(self, bint exactly) except -1:
         cdef double[STAGES] open
@@ -79,6 +60,8 @@ cdef class Pending:
     cdef inline void forget(self, const Cell* cell) noexcept:
         if cell - self.ledger.cells < length(self.memos):
             self.memos[cell - self.ledger.cells].fit = 0
+        if self.mailings.lingers:  # an item that is reset or deleted takes its mails with it
+            self.mailings.limit(cell - self.ledger.cells, exposure_of(cell.known))
 
     cdef inline double open_among(self, const Ages* ages, double rate) noexcept nogil:
         cdef double[STAGES] sums
@@ -111,8 +94,7 @@ cdef class Pending:
             return
         else:
             row.pending = self.open_in(row.number)
-            if row.number < length(self.held):
-                held = self.held[row.number].amount
+            held = self.mailings.held_in(row.number)
             if self.counting == WHEN_SERVED:  # they are in the count already
                 row.count = max(row.count - held, 0.0)
                 row.pending = max(row.pending - held * (1 - self.calibration.shares[0]), 0.0)
@@ -134,14 +116,3 @@ cdef class Pending:
         if lacking <= 0:
             return 0
         return lacking * (served.known.total / served.known.count) if number else lacking
-
-    cdef int hold(self, Batch batch, int index, double amount) except -1:
-        extend(&self.held, index + 1)
-        cdef Hold* held = &self.held[index]
-        if held.place >= length(batch.holds) or batch.holds[held.place].place != index:
-            held.place = length(batch.holds)
-            extend(&batch.holds, held.place + 1)
-            batch.holds[held.place].place = index
-        held.amount += amount
-        batch.holds[held.place].amount += amount
-        return 0

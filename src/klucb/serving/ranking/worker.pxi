@@ -4,7 +4,7 @@ from klucb.serving.worker.turns import pause
 
 cdef enum:
     SHORT_SLATE = 64
-    WORK_AT_ONCE = 4096  # slots and candidates of a batch, under one hold of the lock
+    WORK_AT_ONCE = 4096  # slots and candidates of a mailing, under one hold of the lock
     MOST_SLATES = 100000000
 
 cdef tuple AGES = (("minute", 60), ("hour", 3600), ("day", 86400), ("week", 604800))
@@ -30,13 +30,10 @@ cdef class Recommending(LedgerWorker):
         self.ranker = self.ranking.ranker
 
     cdef int reseed(self, Stream stream) except -1:
-        cdef Pending pending = self.ranking.pending
         self.queued = False
         self.ranker.stream = stream
-        if pending.batches:  # they go on in the parent only
-            release(pending.held)
-            pending.held, pending.batches = NULL, 0
-            self.ranker.expire()
+        if self.ranking.pending.mailings.under_way:  # they go on in the parent only
+            self.ranking.drop_mailings()
         return 0
 
     def tend(self):
@@ -62,14 +59,14 @@ cdef class Recommending(LedgerWorker):
     def recommend_many(self, n, k, candidates, scores, values, segment):
         cdef Request request
         cdef Py_ssize_t left = as_count(n, "n", 0, MOST_SLATES), size = slate_size(self, k), part
-        cdef Batch batch = Batch()
+        cdef Mailing mailing = Mailing()
         cdef double time
         cdef list slates = []
         segment = as_segment(segment)
         cdef Offer offer = read_offer(self, candidates, scores, values)
         self.start()
         with self.lock:
-            self.ranking.pending.batches += 1
+            self.ranking.begin_mailing()
         try:
             while True:
                 begin(self, offer, segment, &request)
@@ -77,7 +74,7 @@ cdef class Recommending(LedgerWorker):
                     part = min(left, 1 + WORK_AT_ONCE // (1 + size + request.n // 8))
                     time = now(self.ledger)
                     for _ in range(part):
-                        slates.append(fill_slate(self, &request, size, time, batch))
+                        slates.append(fill_slate(self, &request, size, time, mailing))
                 finally:
                     self.leave()
                 if (left := left - part) == 0:
@@ -85,7 +82,7 @@ cdef class Recommending(LedgerWorker):
                 pause()
         finally:
             with self.lock:
-                self.ranking.let_go(batch)
+                self.ranking.end_mailing(mailing)
         follow_up(self)
         return slates
 
@@ -156,7 +153,7 @@ cdef inline int follow_up(Recommending self) except -1:
 
 
 cdef list fill_slate(
-    Recommending self, const Request* request, Py_ssize_t k, double time, Batch batch
+    Recommending self, const Request* request, Py_ssize_t k, double time, Mailing mailing
 ):
     cdef Py_ssize_t[SHORT_SLATE] arms
     cdef double[2 * SHORT_SLATE] numbers
@@ -178,8 +175,8 @@ cdef list fill_slate(
     for position in range(k):
         slot = self.slot_of(position, k)
         score = -1 if request.scores == NULL else chosen.scores[position]
-        if batch is not None and self.counting != WHEN_REWARDED:
-            hold(self, batch, chosen.arms[position], request.segment, slot, score, time)
+        if mailing is not None and self.counting != WHEN_REWARDED:
+            hold(self, mailing, chosen.arms[position], request.segment, slot, score, time)
         shown = self.show(chosen.arms[position], time, slot, request.segment, score)
         shown.position = position
         if self.ranker.knows_propensities:
@@ -189,8 +186,8 @@ cdef list fill_slate(
 
 
 cdef inline int hold(
-    Recommending self, Batch batch, Py_ssize_t arm, int segment, int slot, double score, double time
+    Recommending self, Mailing mailing, Py_ssize_t arm, int segment, int slot, double score, double time
 ) except -1:
     cdef double amount = exposure_of(self.weigh(slot)) * self.ledger.growth(time)
-    self.ranking.hold(batch, arm, segment, 0, amount)
-    return self.ranking.hold(batch, arm, segment, SCORED, amount * score) if score >= 0 else 0
+    self.ranking.hold(mailing, arm, segment, 0, amount)
+    return self.ranking.hold(mailing, arm, segment, SCORED, amount * score) if score >= 0 else 0
