@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from klucb import Poisson, PooledKLUCB, Prior, Thompson
+from klucb import Poisson, PooledKLUCB, Prior, Recommender, Thompson
 
 
 @pytest.fixture
@@ -22,6 +22,19 @@ def mean(situation, runs, rule=PooledKLUCB, **options):
 
 def test_a_newcomer_is_not_locked_out(untidy):
     assert mean(untidy.newcomer_after_a_log, 2, requests=20_000) > 0.9
+
+
+@pytest.mark.parametrize("level", [0.001, 1])
+def test_nor_with_scores_whatever_their_scale(level):
+    rates = [0.06] + [0.02] * 49 + [0.2]
+    recommender, rng = Recommender(policy=PooledKLUCB(rng=0)), np.random.default_rng(0)
+    for n_items in 50, 51:
+        items, scores, shown = list(range(n_items)), np.full(n_items, level), []
+        for chance in rng.random(40_000).tolist():
+            shown += recommender.recommend(1, items, scores=scores)
+            if chance < rates[shown[-1].item]:
+                recommender.reward(shown[-1].token)
+    assert np.mean([each.item == 50 for each in shown]) > 0.5
 
 
 def test_learnt_weights_earn_about_as_much_as_the_true_ones(untidy):

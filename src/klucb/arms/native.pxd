@@ -152,7 +152,7 @@ cdef class Forgetter:
     cdef Forgetter copy(self)
     cdef Forgetter copy_for_choosing(self)
     cdef dict to_arrays(self)
-    cdef int from_arrays(self, Model model, dict arrays) except -1
+    cdef int from_arrays(self, dict arrays) except -1
 
 
 cdef enum:
@@ -299,6 +299,7 @@ cdef struct Sum:
 cdef class Hierarchy(Sweep):
     cdef bint binary
     cdef double per_count, per_reward
+    cdef double pull  # about what one adds to a count. With scores, its user keeps this up to date
     cdef Recipe recipe
     cdef PriorState prior  # of an arm, in all traffic
     cdef double likeness  # c

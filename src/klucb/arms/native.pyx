@@ -12,8 +12,7 @@ from klucb._core cimport (
     Bounded, Family, Parametric, Value, check_compiled, greatest_reward, least_reward,
 )
 from klucb._input.native cimport (
-    HUGE_INPUT, TINY_INPUT, as_count, as_doubles, as_number, as_vector, check_all, doubles,
-    new_vector,
+    HUGE_INPUT, TINY_INPUT, as_count, as_number, as_vector, doubles, new_vector,
 )
 from klucb._memory cimport extend, length, release, reserve
 from klucb.arms.forgetting cimport splits

@@ -250,7 +250,7 @@ cdef class ArmState:
                 fit["wait"], fit["span"], fit["n_arms"], fit["fitted_at"]
             )
         if self.forgets:
-            self.forgetter.from_arrays(self.observed, {
+            self.forgetter.from_arrays({
                 name.removeprefix("memory_"): array
                 for name, array in arrays.items() if name.startswith("memory_")
             })

@@ -44,6 +44,7 @@ cdef struct PriorState:
     double top
     double top_weight
     double low  # of a reward
+    double pull  # what one adds to a count: 1, or a typical score
     double trials  # of all the arms, at the fit
     double successes
 

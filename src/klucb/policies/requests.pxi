@@ -104,6 +104,8 @@ cdef int fill_rows(
     cdef Hierarchy hierarchy = self.corrections if scored else self.segments
     cdef double* lifts = NULL
     cdef Py_ssize_t i
+    if scored and valued:
+        hierarchy.pull = self.top_score * hierarchy.per_count
     hierarchy.read(rows)
     if shortlisted:
         rows.t, rows.n_arms = hierarchy.prior.t, self.table.n_enabled

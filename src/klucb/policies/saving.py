@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from klucb._input.native import checked_number, checked_vector
 from klucb._version import check_format
 from klucb.arms import Discount, Prior, Restart, Window
@@ -100,19 +102,49 @@ def checked(
     if "squares" in header:
         numbers["squares"] = header["squares"]
     columns = {"counts": counts, "totals": totals, "means": means.clip(low, high)}
+    if isinstance(forget, Window):
+        columns |= _checked_window(arrays, len(counts), forget.rounds, low, high)
+    elif isinstance(forget, Restart):
+        columns |= _checked_restart(arrays, len(counts))
     return numbers, arrays | columns
+
+
+def _checked_window(
+    arrays: "Arrays", n_arms: int, rounds: int, low: float, high: float
+) -> "Arrays":
+    entries, state = (np.asarray(arrays[f"memory_{name}"], float) for name in ("entries", "state"))
+    (arms, rewards, spans, weights), (split, held) = entries.T, state
+    checked_vector(arms, "an arm", 0, n_arms - 1)
+    checked_vector(rewards, "a reward", low, high)
+    checked_vector(spans, "a span", 5e-324, rounds)
+    checked_vector(weights, "a weight", 0, 1e100)
+    if not (0 <= split <= len(entries) and abs(held - spans.sum()) < 1e-3 * rounds):
+        raise ValueError("its window does not add up")
+    return {"memory_entries": entries, "memory_state": state}
+
+
+def _checked_restart(arrays: "Arrays", n_arms: int) -> "Arrays":
+    pieces, state = (np.asarray(arrays[f"memory_{name}"], float) for name in ("segments", "state"))
+    (hulls, counts, totals), (rounds, restarts, turn, scale) = pieces.T, state
+    checked_vector(hulls, "a hull's number", 0, 2 * n_arms - 1)
+    checked_vector(np.append(counts, [rounds, restarts]), "a count", 0, MOST_PULLS)
+    checked_vector(totals, "a total", -1e250, 1e250)
+    if not (0 <= turn <= n_arms and 0 < abs(scale) < np.inf):
+        raise ValueError("its test for changes is impossible")
+    return {"memory_segments": pieces, "memory_state": state}
 
 
 def _checked_fit(fit: dict[str, Any], scale: float, low: float, high: float) -> dict[str, float]:
     """A fitted prior and its schedule. Version 0.2 wrote only the first five fields."""
     guard = {"patience": 0, "top": fit["mean"], "top_weight": fit["weight"], "low": low}
-    guard |= {"trials": 0, "successes": 0}
+    guard |= {"pull": 1, "trials": 0, "successes": 0}
     fit = guard | {"shape": 1, "span": 0, "fitted_at": scale, "smoothed_at": scale} | fit
     means = (low, high) if fit["weight"] else (-1e100, 1e100)
     ranges = {
         "mean": means,
         "top": means,
         "low": means,
+        "pull": (1, 1),
         "top_weight": (0, MOST_PULLS),
         **dict.fromkeys(("patience", "trials", "successes"), (0, 1e300)),
         "weight": (0, MOST_PULLS),

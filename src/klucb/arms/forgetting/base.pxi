@@ -51,8 +51,8 @@ cdef class Forgetter:
         """The stored form."""
         return {}
 
-    cdef int from_arrays(self, Model model, dict arrays) except -1:
-        """The inverse of `to_arrays`, once the model has been read."""
+    cdef int from_arrays(self, dict arrays) except -1:
+        """The inverse of `to_arrays`, once they have been checked."""
         return 0
 
 

@@ -3,7 +3,6 @@
 cdef object BERNOULLI = Bernoulli()
 
 cdef enum:
-    PLANS = 16
     CUT = 44  # the bits of the round that the share ignores
 
 
@@ -21,8 +20,7 @@ cdef class ChangeDetector(Forgetter):
     cdef double rounds  # in all, whatever was forgotten
     cdef double restarts
     cdef double share  # of the rounds, for exploring
-    cdef double[PLANS] plans, shares  # horizons to come, with the share for each
-    cdef int plan  # the one in force
+    cdef double planned  # the horizon that it was set for
     cdef double turn  # it rises by that share each round; each whole number passed is an arm's
 
     def __cinit__(self, Family family not None, double delta, double explore, double horizon):
@@ -67,8 +65,8 @@ cdef class ChangeDetector(Forgetter):
             self.decay(0)
             self.restarts += 1
             set_share(self)
-        elif coarse_horizon(self) != self.plans[self.plan]:
-            next_share(self)
+        elif coarse_horizon(self) != self.planned:
+            set_share(self)
         return 0
 
     cdef Py_ssize_t forced(self, Model model, Py_ssize_t ahead) noexcept nogil:
@@ -122,19 +120,10 @@ cdef class ChangeDetector(Forgetter):
         state = self.rounds, self.restarts, self.turn, self.test.scale
         return {"segments": np.array(rows, float).reshape(-1, 3), "state": np.array(state)}
 
-    cdef int from_arrays(self, Model model, dict arrays) except -1:
-        rows = as_doubles(arrays["segments"], "segments")
-        state = as_vector(arrays["state"], "state")
-        numbers, counts, totals = rows.T
-        self.rounds, self.restarts, self.turn, self.test.scale = state
-        check_all(numbers, "a hull's number", 0, 2 * self.n_arms - 1, False)
-        check_all(counts, "a count", 0, MOST_PULLS, False)
-        check_all(totals, "a total", -1e250, 1e250, False)
-        check_all(state[:2], "a count", 0, MOST_PULLS, False)
-        if not (0 <= self.turn <= self.n_arms and 0 < abs(self.test.scale) < INFINITY):
-            raise ValueError("its test for changes is impossible")
+    cdef int from_arrays(self, dict arrays) except -1:
         cdef Hull* hull
-        for number, count, total in rows.tolist():
+        self.rounds, self.restarts, self.turn, self.test.scale = arrays["state"]
+        for number, count, total in arrays["segments"].tolist():
             hull = hull_at(self, int(number))
             reserve(&hull.pieces, hull.size + 1)
             hull.pieces[hull.size] = Piece(count, total)
@@ -154,21 +143,5 @@ cdef inline double coarse_horizon(ChangeDetector self) noexcept nogil:
 
 
 cdef void set_share(ChangeDetector self) noexcept nogil:
-    """Also works out the next few, which is much quicker side by side."""
-    cdef double plan = coarse_horizon(self), breadth = (self.restarts + 1) * self.n_arms
-    cdef Py_ssize_t i
-    for i in range(PLANS):
-        self.plans[i] = plan
-        plan = max(plan + 1, from_bits(to_bits(plan) + (1ULL << CUT)))
-    for i in range(PLANS):
-        plan = self.plans[i]
-        self.shares[i] = min(self.explore * sqrt(breadth * log(plan) / plan), 1.0)
-    self.plan, self.share = 0, self.shares[0]
-
-
-cdef inline void next_share(ChangeDetector self) noexcept nogil:
-    self.plan += 1
-    if self.plan < PLANS and self.plans[self.plan] == coarse_horizon(self):
-        self.share = self.shares[self.plan]
-    else:
-        set_share(self)
+    cdef double rounds = coarse_horizon(self), breadth = (self.restarts + 1) * self.n_arms
+    self.planned, self.share = rounds, min(self.explore * sqrt(breadth * log(rounds) / rounds), 1.0)

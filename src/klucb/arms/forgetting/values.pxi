@@ -32,7 +32,7 @@ cdef class Window(Forgetting):
 
     cdef Forgetter start(self, Model model):
         kind = SampleRing if model.parametric is None else Ring
-        return kind(self.rounds, model.table.low, model.table.high)
+        return kind(self.rounds, model.table.high)
 
 
 @cython.final

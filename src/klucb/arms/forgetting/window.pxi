@@ -36,7 +36,7 @@ cdef extern from *:
 cdef class Ring(Forgetter):
     cdef double rounds
     cdef double held  # the sum of the spans
-    cdef double low, high  # of a reward
+    cdef double high  # of a reward
     # Entries are numbered for ever. The old part is [head, split), the recent one [split, tail).
     cdef int64_t head, split, tail
     cdef WindowEntry* entries
@@ -44,8 +44,8 @@ cdef class Ring(Forgetter):
     cdef ArmSums* sums
     cdef Py_ssize_t n_arms
 
-    def __cinit__(self, double rounds, double low, double high):
-        self.rounds, self.low, self.high, self.slides = rounds, low, high, True
+    def __cinit__(self, double rounds, double high):
+        self.rounds, self.high, self.slides = rounds, high, True
 
     def __dealloc__(self):
         release(self.entries)
@@ -118,7 +118,7 @@ cdef class Ring(Forgetter):
         self.split = self.head  # so all sums are made afresh before they are next used
 
     cdef Forgetter copy(self):
-        cdef Ring twin = type(self)(self.rounds, self.low, self.high)
+        cdef Ring twin = type(self)(self.rounds, self.high)
         cdef int64_t number
         twin.grow(self.n_arms)
         twin.split, twin.held = self.split - self.head, self.held
@@ -136,18 +136,9 @@ cdef class Ring(Forgetter):
             rows[i, 2], rows[i, 3] = entry.span, entry.weight
         return {"entries": rows.base, "state": np.array([self.split - self.head, self.held])}
 
-    cdef int from_arrays(self, Model model, dict arrays) except -1:
-        entries = as_doubles(arrays["entries"], "entries")
-        cdef const double[:, :] rows = entries
-        arms, rewards, spans, weights = entries.T
+    cdef int from_arrays(self, dict arrays) except -1:
+        cdef const double[:, :] rows = arrays["entries"]
         split, self.held = arrays["state"]
-        check_all(arms, "an arm", 0, self.n_arms - 1, False)
-        check_all(rewards, "a reward", self.low, self.high, False)
-        check_all(spans, "a span", 5e-324, self.rounds, False)
-        check_all(weights, "a weight", 0, HUGE_INPUT, False)
-        if not (0 <= split <= len(entries) and abs(self.held - spans.sum()) < 1e-3 * self.rounds):
-            raise ValueError("its window does not add up")
-
         cdef Py_ssize_t i
         for i in range(rows.shape[0]):
             append(

@@ -122,7 +122,7 @@ cdef PriorState prior_of_shape(const Groups* groups, double shape, double trust)
     return PriorState(
         mean=means.prior, weight=trust * weight, shape=shape, t=0, n_arms=0,
         patience=0, top=top, top_weight=min(1 / top, trust * weight), low=0,
-        trials=0, successes=0,
+        pull=1, trials=0, successes=0,
     )
 
 

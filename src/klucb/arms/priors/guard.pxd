@@ -39,7 +39,7 @@ cdef inline double deficit(double count, double total, double top) noexcept nogi
 cdef inline bint is_spared(const PriorState* prior, double count, double total) noexcept nogil:
     """Half of the next pull counts already, so that a budget is as often missed as passed."""
     cdef double top = prior.top - prior.low, own = total - prior.low * count
-    cdef double expected = (count + 0.5) * top, missing = at_least(expected - own, 0)
+    cdef double expected = (count + 0.5 * prior.pull) * top, missing = at_least(expected - own, 0)
     return missing * missing < prior.patience * top * (expected + own)
 
 
@@ -51,7 +51,7 @@ cdef inline Pulls prior_for(const PriorState* prior, double count, double total)
 
 cdef inline double least_spared_total(const PriorState* prior, double count) noexcept nogil:
     """A total from which on an arm is spared. It is convex in the count."""
-    cdef double top = prior.top - prior.low, expected = (count + 0.5) * top
+    cdef double top = prior.top - prior.low, expected = (count + 0.5 * prior.pull) * top
     return prior.low * count + expected - 0.999 * sqrt(prior.patience * top * expected)
 
 

@@ -12,8 +12,7 @@ cdef enum:  # the stages after SURVEY
     WEIGH_AGAIN = SURVEY + 3
 
 cdef Recipe SEGMENTS = Recipe(usual=8, most=64, caution=0, trust=1, guard=0)
-# Scores tell the arms apart, and a guard would only overrule them.
-cdef Recipe CORRECTIONS = Recipe(usual=8, most=128, caution=1, trust=1, guard=0)
+cdef Recipe CORRECTIONS = Recipe(usual=8, most=128, caution=1, trust=1, guard=0.5)
 
 
 # The prior that the other segments give an arm.
@@ -33,6 +32,7 @@ cdef class Hierarchy(Sweep):
         self.per_reward, self.per_count = fit.per_reward, fit.per_reward if scored else 1
         self.binary, self.recipe = fit.binary and not scored, CORRECTIONS if scored else WARY
         self.likeness, self.shortlists, self.scale = SEGMENTS.usual, shortlists, columns.scale()
+        self.pull = 1
 
         cdef Histogram sample  # to go by until the first fit
         cdef Py_ssize_t i, stride = 1 + self.table.n_arms // 1024
@@ -132,7 +132,9 @@ cdef class Hierarchy(Sweep):
             outlook = self.plan_next_fit(
                 1 + self.table.pulls, 2 * self.columns.n_rows(), &self.prior
             )
+            outlook.pulls *= self.pull
             self.prior = fit_histogram(self.histogram, self.binary, self.recipe, outlook)
+            self.prior.pull = self.pull
         elif self.stage == FIT_LIKENESS:
             groups = close_histogram(self.histogram, False)
             self.likeness = fit_shape(&groups, SEGMENTS)
