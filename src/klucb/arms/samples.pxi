@@ -1,5 +1,8 @@
 # The model of `Bounded`, under which an arm is the sample of its rewards.
 
+cdef enum:
+    FEW_ATOMS = 64
+
 
 cdef int checked(int status) except -1 nogil:
     """For the functions of a sample, which give -1 when memory runs out."""
@@ -64,6 +67,8 @@ cdef class SampleModel(Model):
         self, Py_ssize_t arm, const double* values, const double* weights, Py_ssize_t n
     ) except -1 nogil:
         cdef Support fresh = support.empty(-INFINITY, self.table.high)
+        if 0 < n <= FEW_ATOMS:  # with room for a prior too, nothing is compressed
+            checked(buffer.reserve(&fresh.atoms, n + 2))
         checked(support.add_many(&fresh, values, weights, n))
         if self.table.scale != 1:
             support.decay(&fresh, self.table.inflation)
