@@ -50,6 +50,18 @@ def test_revenue(untidy):
     assert mean(untidy.revenue, 16, partial(PooledKLUCB, family=Poisson())) > 0.85
 
 
+@pytest.mark.parametrize("segment", [None, "s"])
+@pytest.mark.parametrize("policy", [PooledKLUCB, partial(Thompson, prior="fit")])
+def test_a_dear_item_that_never_sells_does_not_hide_the_cheap_ones(policy, segment):
+    rates, prices = np.array([0.0001] + [0.02] * 28 + [0.1]), np.array([500] + [10] * 28 + [12])
+    recommender, items, shown = Recommender(policy=policy(rng=0)), list(range(30)), []
+    for chance in np.random.default_rng(0).random(30_000).tolist():
+        shown += recommender.recommend(1, items, values=prices, segment=segment)
+        if chance < rates[shown[-1].item]:
+            recommender.reward(shown[-1].token)
+    assert np.mean([each.item == 29 for each in shown[15_000:]]) > 0.7
+
+
 def test_routing_with_64_requests_in_flight(untidy):
     thompson = partial(Thompson, 5, prior=Prior(0.5, 2))
     assert mean(untidy.routing, 10) < 1.2 * mean(untidy.routing, 10, thompson)

@@ -57,11 +57,12 @@ cdef class ArmRows:
         """Have this many rows, whose columns are yet to be written."""
         reserve(&self.arms, n)
         reserve(&self.places, n)
-        reserve(&self.counts, 7 * n)
+        reserve(&self.counts, 8 * n)
         self.totals, self.pending = self.counts + n, self.counts + 2 * n
-        self.values, self.scratch = self.counts + 3 * n, self.counts + 4 * n
+        self.values, self.tilts = self.counts + 3 * n, self.counts + 4 * n
+        self.scratch = self.counts + 5 * n
         self.n = self.room = n
-        self.valued = False
+        self.valued = self.tilted = False
         return 0
 
     cdef void read(self, Columns columns, double scale, double per_reward) noexcept nogil:
@@ -84,7 +85,9 @@ cdef class ArmRows:
         cdef Pulls added = Pulls(held.mean, held.weight)
         cdef Py_ssize_t i
         for i in range(self.n):
-            if held.patience:
+            if self.tilted:
+                held = prior_of_row(self, i, prior)
+            if held.patience or self.tilted:
                 added = prior_for(&held, counts[i] + pending[i], totals[i] + pending[i] * held.low)
             counts[i] += added.weight
             totals[i] += added.weight * added.mean

@@ -3,7 +3,7 @@
 cimport cython
 
 from klucb._core cimport Family, Parametric
-from klucb.arms.priors.guard cimport Outlook
+from klucb.arms.priors.guard cimport Outlook, scaled_prior
 from klucb.arms.priors.histogram cimport Histogram
 from klucb.arms.table cimport Arm, PriorState, Table
 from klucb.arms.tails cimport Density, Form
@@ -190,8 +190,9 @@ cdef class ArmRows:
     cdef double* totals
     cdef double* pending
     cdef double* values  # what each mean is multiplied by, in (0, 1], if `valued`
+    cdef double* tilts  # what each one's fitted prior is multiplied by, if `tilted`
     cdef double* scratch  # three more columns
-    cdef bint valued
+    cdef bint valued, tilted
     cdef double t, n_arms
 
     cdef int resize(self, Py_ssize_t n) except -1 nogil
@@ -297,7 +298,7 @@ cdef struct Sum:
 
 @cython.final
 cdef class Hierarchy(Sweep):
-    cdef bint binary
+    cdef bint binary, scored
     cdef double per_count, per_reward
     cdef double pull  # about what one adds to a count. With scores, its user keeps this up to date
     cdef Recipe recipe
@@ -346,7 +347,14 @@ cdef class ArmState:
 cdef Model new_model(Family family)
 cdef int copy_model(Model model, Model source) except -1 nogil
 cdef double as_pulls(ArmRows rows, double unit, double score, bint capped) noexcept nogil
+cdef void tilt(ArmRows rows, const PriorState* prior, double high) noexcept nogil
 cdef void thin(ArmRows rows) noexcept nogil
+
+
+cdef inline PriorState prior_of_row(
+    ArmRows rows, Py_ssize_t i, const PriorState* prior
+) noexcept nogil:
+    return scaled_prior(prior[0], rows.tilts[i]) if rows.tilted else prior[0]
 
 
 cdef inline int learn(ArmState self, Py_ssize_t arm, double reward, double weight) except -1 nogil:

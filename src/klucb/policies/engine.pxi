@@ -57,19 +57,22 @@ cdef class Engine:
 
     cdef int smooth_rows(self) except -1 nogil:
         """Make the rows' arms those of `some`, with their amounts in all traffic and a prior."""
-        cdef PriorState prior = self.all.table.prior
+        cdef PriorState own, prior = self.all.table.prior
         cdef Py_ssize_t i
         self.rows.read(self.smoother.columns, self.smoother.scale, 1)
         if self.pools(self.rows.n):
             prior = self.smoother.fit.of_rows(self.rows, &self.all.table.prior)
         elif self.pooled:
             self.rows.t = prior.t
+        if self.rows.valued and self.smoother.fits:
+            tilt(self.rows, &prior, self.all.table.high)
         self.rows.add_prior(&prior)
         if self.some.rule.model.by_mean or self.rows.valued and not self.some.rule.bounds_mean:
             return self.write_rows()
         self.rows.size_model(self.some.rule.model)  # whole samples, which the rows lack
         for i in range(self.rows.n):
-            self.smoother.smooth(self.some.rule.model, i, self.rows.arms[i], &prior)
+            own = prior_of_row(self.rows, i, &prior)
+            self.smoother.smooth(self.some.rule.model, i, self.rows.arms[i], &own)
         return self.ready_rows()
 
     cdef int write_rows(self) except -1 nogil:

@@ -18,7 +18,7 @@ from klucb.arms.native cimport (
     ALIKE, DRAWS, FAVOURITES, IDLE, NEITHER, SECOND, ArmRows, ArmState, Columns, Dominance, Fit,
     Growth, Hierarchy, MeanModel, Model, Posteriors, Row, SampleModel, Shortlists, Smoother,
     Snapshot, Sweep, as_pulls, copy_model, count_changes, dominance, keeps_forgetting, learn,
-    new_model, review, thin,
+    new_model, prior_of_row, review, thin, tilt,
 )
 from klucb.arms.priors.guard cimport Pulls, is_spared, least_spared_total, prior_for
 from klucb.arms.table cimport (

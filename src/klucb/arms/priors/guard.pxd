@@ -49,6 +49,14 @@ cdef inline Pulls prior_for(const PriorState* prior, double count, double total)
     return Pulls(prior.top if spared else prior.mean, prior.top_weight if spared else prior.weight)
 
 
+cdef inline PriorState scaled_prior(PriorState prior, double factor) noexcept nogil:
+    """The same, for an arm whose mean is expected to be this many times a typical one."""
+    cdef double inverse = 1 / factor
+    prior.mean, prior.top = prior.mean * factor, prior.top * factor
+    prior.weight, prior.top_weight = prior.weight * inverse, prior.top_weight * inverse
+    return prior
+
+
 cdef inline double least_spared_total(const PriorState* prior, double count) noexcept nogil:
     """A total from which on an arm is spared. It is convex in the count."""
     cdef double top = prior.top - prior.low, expected = (count + 0.5 * prior.pull) * top

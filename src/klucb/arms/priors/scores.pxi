@@ -26,6 +26,38 @@ cdef double as_pulls(ArmRows rows, double unit, double score, bint capped) noexc
     return score
 
 
+cdef void tilt(ArmRows rows, const PriorState* prior, double high) noexcept nogil:
+    """Let a fitted prior depend on the rows' values, as dear items may sell less often.
+
+    With x the reciprocal of a value, over that of a typical one, the prior's mean is multiplied by
+    1 + b (x - 1). So at b = 0 all rows have one rate, and at b = 1 all earn alike. b is fitted by
+    least squares, from a start of 0.5 +- 0.5, and each row gets the benefit of the doubt. No tilt
+    takes a mean past half of `high`.
+    """
+    cdef double weight = 0, sum_x = 0, sum_xx = 0, sum_y = 0, sum_xy = 0, x, share
+    cdef Py_ssize_t i
+    for i in range(rows.n):  # a row weighs as much as its own pulls count beside the prior's
+        rows.tilts[i] = x = at_most(1 / rows.values[i], 1e9)
+        share = 1 / (rows.counts[i] + prior.weight)
+        weight += share * rows.counts[i]
+        sum_x += share * rows.counts[i] * x
+        sum_xx += share * rows.counts[i] * x * x
+        sum_y += share * rows.totals[i]
+        sum_xy += share * rows.totals[i] * x
+    rows.tilted = weight > 1e-100
+    if not rows.tilted:
+        return
+    cdef double unit = weight / sum_x
+    cdef double precision = 4 + prior.shape * at_least(sum_xx * unit * unit - weight, 0)
+    cdef double b = (2 + prior.shape * (sum_xy * unit - sum_y) / prior.mean) / precision
+    cdef double for_dear = clamp(b - 1 / sqrt(precision), 0, 1)
+    cdef double for_cheap = clamp(b + 1 / sqrt(precision), 0, 1)
+    cdef double most = at_least(0.5 * high / prior.top, 1)
+    for i in range(rows.n):
+        x = rows.tilts[i] * unit
+        rows.tilts[i] = clamp(1 + (x - 1) * (for_cheap if x > 1 else for_dear), 1e-9, most)
+
+
 cdef void thin(ArmRows rows) noexcept nogil:
     """Multiply each mean by its row's value, of at most 1, for a rule that cannot do so itself.
 

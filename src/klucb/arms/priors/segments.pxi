@@ -32,7 +32,7 @@ cdef class Hierarchy(Sweep):
         self.per_reward, self.per_count = fit.per_reward, fit.per_reward if scored else 1
         self.binary, self.recipe = fit.binary and not scored, CORRECTIONS if scored else WARY
         self.likeness, self.shortlists, self.scale = SEGMENTS.usual, shortlists, columns.scale()
-        self.pull = 1
+        self.scored, self.pull = scored, 1
 
         cdef Histogram sample  # to go by until the first fit
         cdef Py_ssize_t i, stride = 1 + self.table.n_arms // 1024
@@ -50,6 +50,8 @@ cdef class Hierarchy(Sweep):
         cdef double scale = self.columns.scale() * self.per_count
         rows.read(self.columns, scale, self.per_reward / self.per_count)
         memcpy(rows.scratch, rows.counts, 3 * rows.room * sizeof(double))  # for `borrow`
+        if rows.valued and not self.scored:  # a score already allows for the price
+            tilt(rows, &self.prior, 1 if self.binary else INFINITY)
         rows.add_prior(&self.prior)
 
     cdef void borrow(self, ArmRows rows, int segment, const double* lifts) noexcept nogil:
@@ -58,6 +60,7 @@ cdef class Hierarchy(Sweep):
         Call `read` first. `lifts` multiply the priors' means, unless they are NULL.
         """
         cdef double scale = self.columns.scale(), pulls = 0
+        cdef PriorState overall
         cdef Borrowed prior
         cdef Py_ssize_t i
         cdef Row own, whole
@@ -66,7 +69,8 @@ cdef class Hierarchy(Sweep):
             own = in_shares(self, self.columns.read(rows.arms[i], segment), scale)
             whole.count, whole.total = columns[i], columns[rows.room + i]
             whole.pending = columns[2 * rows.room + i]
-            prior = borrowed(self, own, whole, scale)
+            overall = prior_of_row(rows, i, &self.prior)
+            prior = borrowed(self, &overall, own, whole, scale)
             rows.counts[i], rows.pending[i] = own.count + prior.weight, own.pending
             rows.totals[i] = own.total + prior.shape * (1 if lifts == NULL else lifts[i])
             pulls += own.count + own.pending
@@ -119,7 +123,7 @@ cdef class Hierarchy(Sweep):
                 continue
             row = in_shares(self, row, self.scale)
             whole = in_shares(self, self.columns.read(row.arm, 0), self.scale)
-            prior = borrowed(self, row, whole, self.scale)
+            prior = borrowed(self, &self.prior, row, whole, self.scale)
             mean = prior.shape / prior.weight
             if prior.elsewhere * mean >= 1:  # or it would be compared with a mere guess
                 count_arm(self.histogram, row.count * mean, row.total)
@@ -161,7 +165,9 @@ cdef void multiply_sums(Sum* sums, double factor) noexcept nogil:
         sums[i] = Sum(factor * sums[i].count, factor * sums[i].total)
 
 
-cdef inline Borrowed borrowed(Hierarchy self, Row own, Row whole, double scale) noexcept nogil:
+cdef inline Borrowed borrowed(
+    Hierarchy self, const PriorState* overall, Row own, Row whole, double scale
+) noexcept nogil:
     """The prior for an arm with these rows, in shares: in one segment, and in all traffic."""
     cdef Sum withheld = Sum(0, 0)  # by the other segments
     if own.arm < length(self.withheld_by_arm):
@@ -172,7 +178,7 @@ cdef inline Borrowed borrowed(Hierarchy self, Row own, Row whole, double scale) 
     cdef double elsewhere = at_least(whole.count - own.count, 0)
     cdef double count = elsewhere - withheld.count * (scale * self.per_count)
     cdef double total = whole.total - own.total - withheld.total * (scale * self.per_reward)
-    cdef Pulls prior = prior_for(&self.prior, whole.count + whole.pending, whole.total)
+    cdef Pulls prior = prior_for(overall, whole.count + whole.pending, whole.total)
     cdef double a = prior.weight * prior.mean, c = self.likeness
     total = at_least(total, 0)
     # The weighted rate is as precise as all the data behind it, so it is shrunk no further.
