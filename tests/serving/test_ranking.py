@@ -135,6 +135,18 @@ def test_a_recommender_serves_what_its_policy_plays(rule, offers, k):
                 recommender.reward(shown.token)
 
 
+@pytest.mark.parametrize("exploration", ["log", "plus"])
+def test_among_candidates_klucb_ranks_as_a_policy_with_only_those_arms(exploration):
+    for seed in range(30):
+        rng, policy = np.random.default_rng(seed), KLUCB(10, exploration=exploration)
+        counts, means = rng.uniform(1, 1000, 60), rng.beta(2, 50, 60)
+        candidates, recommender = rng.permutation(60)[:10], make((), KLUCB(exploration=exploration))
+        recommender.learn(range(60), means * counts, counts)
+        policy.update_many(range(10), means[candidates], counts[candidates])
+        shown = [each.item for each in recommender.recommend(10, candidates)]
+        assert shown == candidates[policy.rank(10)].tolist()
+
+
 @every_policy
 def test_a_long_slate_follows_scores_of_any_size(policy):
     scores = np.random.default_rng(0).permutation(300).astype(float)

@@ -10,7 +10,9 @@ from klucb import Recommender
 CLASHING = [-1, -2, *(n * (2**61 - 1) + rest for n in range(8) for rest in range(4))]
 
 
-@pytest.mark.parametrize("items", [CLASHING, [f"item {n}" for n in range(300)]], ids=["clashing", "many"])
+@pytest.mark.parametrize(
+    "items", [CLASHING, [f"item {n}" for n in range(300)]], ids=["clashing", "many"]
+)
 def test_items_come_and_go(items):
     rng, recommender, shows = np.random.default_rng(0), Recommender(), {}
     for pick, segment, coin in rng.integers([len(items), 3, 3], size=(6000, 3)).tolist():

@@ -186,7 +186,8 @@ cdef list fill_slate(
 
 
 cdef inline int hold(
-    Recommending self, Mailing mailing, Py_ssize_t arm, int segment, int slot, double score, double time
+    Recommending self, Mailing mailing, Py_ssize_t arm, int segment, int slot, double score,
+    double time,
 ) except -1:
     cdef double amount = exposure_of(self.weigh(slot)) * self.ledger.growth(time)
     self.ranking.hold(mailing, arm, segment, 0, amount)
