@@ -124,17 +124,23 @@ def test_ctrl_c_at_any_moment_of_a_sync(server):
     program = """
 import random
 r, random = make(), random.Random(0)
-signal.signal(signal.SIGALRM, signal.default_int_handler)
+def interrupt(*_):
+    if armed and armed.pop():  # a signal that another thread has taken can come late
+        raise KeyboardInterrupt
+armed = []
+signal.signal(signal.SIGALRM, interrupt)
 interrupted, span = 0, 1e-4  # which settles at about twice a sync's time, however busy the machine
 for _ in range(100):
     click(r)
     try:
+        armed.append(True)
         signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, span))
         r.sync()
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        armed.clear()
         span /= 1.3
     except KeyboardInterrupt:
         interrupted, span = interrupted + 1, span * 1.3
+signal.setitimer(signal.ITIMER_REAL, 0)
 r.sync()
 print(interrupted, r.stats()["rewards"][0])
 """

@@ -314,3 +314,22 @@ def test_a_thread_that_cannot_start_is_reported_and_tried_again(worker, server, 
         assert "thread" in recommender.health()["error"]
     recommender.recommend()
     eventually(lambda: stored(server.url) == {"x": (2, 0)})
+
+
+@pytest.mark.parametrize("upsets_lock", [False, True])
+def test_ctrl_c_as_the_thread_starts(worker, server, monkeypatch, upsets_lock):
+    """Within `Event.wait`, it can make the library release a lock twice."""
+
+    def interrupted(thread):
+        try:
+            raise KeyboardInterrupt
+        finally:
+            upsets_lock and threading.Lock().release()
+
+    recommender = worker(["x"], sync_interval=0.01)
+    for call in recommender.sync, recommender.recommend:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(threading.Thread, "start", interrupted)
+            call()
+    recommender.recommend()
+    eventually(lambda: stored(server.url) == {"x": (1, 0)})

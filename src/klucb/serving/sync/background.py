@@ -97,10 +97,13 @@ def start(job: Callable[[], None], name: str) -> threading.Thread | None:
             signal.pthread_sigmask(signal.SIG_BLOCK, OUTSIDE_SIGNALS)
         job()
 
-    thread = threading.Thread(target=run, name=name, daemon=True)
+    thread, handled = threading.Thread(target=run, name=name, daemon=True), sys.exception()
     try:
         thread.start()
-    except RuntimeError:
+    except RuntimeError as error:
+        # An interrupt, such as Ctrl-C, can upset the lock on which `start` waits. It must get out.
+        if error.__context__ and error.__context__ is not handled:
+            raise error.__context__ from None
         return None
     return thread
 

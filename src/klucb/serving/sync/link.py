@@ -81,13 +81,18 @@ class Link:
             is_news = session.interval not in line.running.values()
             line.running[session] = session.interval
             bell, line.bell = line.bell, line.bell or background.Bell()
-        if bell is None and not background.start(self._loop, "klucb-link"):
-            line.bell = None
-            session.report(line.store, ConnectionError(background.NO_THREAD))
-            return False
-        if bell and is_news:
-            bell.ring()
-        return True
+        if bell:
+            if is_news:
+                bell.ring()
+            return True
+        thread = None
+        try:
+            if not (thread := background.start(self._loop, "klucb-link")):
+                session.report(line.store, ConnectionError(background.NO_THREAD))
+        finally:
+            if not thread:  # also after Ctrl-C, so that the next request tries again
+                line.bell = None
+        return bool(thread)
 
     def sync(self, session: Session, occasion: Occasion) -> None:
         """Wait for a sync, and raise what went wrong."""
