@@ -38,7 +38,7 @@ cdef class Ranker:
     cdef bint work(self) except -1
 
     cdef Py_ssize_t rank(self, const Request* request, Py_ssize_t k, Slate slate) except -1
-    cdef int explain(self, const Request* request, double* estimates, double* indices) except -1
+    cdef int explain(self, int segment, double* estimates, double* indices) except -1
     cdef dict prior(self)
 
 

@@ -28,13 +28,11 @@ cdef class Ranker:
         """Write up to k distinct enabled arms, best first, and give their number."""
         raise NotImplementedError
 
-    cdef int explain(self, const Request* request, double* estimates, double* indices) except -1:
-        """Write each candidate's mean as the rule sees it, and the number that it ranks by.
+    cdef int explain(self, int segment, double* estimates, double* indices) except -1:
+        """Write, by arm, each enabled arm's mean as the rule sees it, and what it ranks by.
 
-        They go to the candidate's first place, or with no candidates to the arm's number. Other
-        places are left alone, and so are those of a score or a value of 0. An unplayed arm has
-        NaN and inf. The largest index wins. For `MED` it is the chance of coming first, and for
-        another rule that draws at random it is the estimate times the value.
+        An unplayed arm has NaN and inf. The largest index wins. For `MED` it is the chance of
+        coming first, and for another rule that draws at random it is the estimate.
         """
         raise NotImplementedError
 

@@ -183,32 +183,22 @@ cdef class ColumnRanker(Ranker):
             found = size
         return found
 
-    cdef int explain(self, const Request* request, double* estimates, double* indices) except -1:
-        cdef bint transformed = begin_request(self, request)
-        cdef Py_ssize_t i, n = list_rows(self, request)
-        if not take_rows(self, request, n, False):
+    cdef int explain(self, int segment, double* estimates, double* indices) except -1:
+        cdef Request request = Request(NULL, 0, NULL, NULL, segment)
+        begin_request(self, &request)
+        if not take_rows(self, &request, list_rows(self, &request), False):
             return 0
-        if transformed:
-            fill_rows(self, request, 1, False)
-        else:
-            self.engine.smooth_rows()
+        fill_rows(self, &request, 1, False)
         cdef ArmRows rows = self.engine.rows
         cdef Chooser chooser = self.engine.some
         cdef bint reports = chooser.rule.is_index or self.knows_propensities
         cdef double* reported = chooser.report(rows.n, NOBODY) if reports else NULL
-        cdef double mean, value
+        cdef double mean, unit = self.worth if chooser.rule.bounds_mean else 1
+        cdef Py_ssize_t i
         for i in range(rows.n):
-            mean = chooser.table.arms[i].mean if chooser.table.arms[i].count else NAN
-            if rows.valued and chooser.rule.bounds_mean:
-                mean *= rows.values[i]
-            value = 1 if request.values == NULL else request.values[rows.places[i]]
-            estimates[rows.places[i]] = mean * self.worth / value
-            if not reports:
-                indices[rows.places[i]] = at_most(mean * self.worth, INFINITY)
-            elif chooser.rule.bounds_mean:
-                indices[rows.places[i]] = reported[i] * self.worth
-            else:
-                indices[rows.places[i]] = reported[i]
+            mean = chooser.table.arms[i].mean * self.worth  # inf if it is unplayed
+            estimates[rows.arms[i]] = mean if chooser.table.arms[i].count else NAN
+            indices[rows.arms[i]] = reported[i] * unit if reports else mean
         return 0
 
     cdef dict prior(self):

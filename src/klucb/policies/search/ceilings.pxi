@@ -88,6 +88,7 @@ cdef class Ceilings(Search):
         self.scored += n
         self.rule.score(self.listed, n, self.scores, stream)
         return self.listed[highest(self.scores, n, stream)]
+
     cdef inline void catch_up(self) noexcept nogil:
         cdef Py_ssize_t i
         cdef int arm

@@ -47,8 +47,8 @@ cdef class Recommending(LedgerWorker):
         cdef Request request
         cdef Py_ssize_t size = slate_size(self, k)
         segment = as_segment(segment)
-        cdef Offer offer = read_offer(self, candidates, scores, values)
-        begin(self, offer, segment, &request)
+        cdef Candidates listed = read_candidates(self, candidates, scores, values)
+        begin(self, listed, segment, &request)
         try:
             slate = fill_slate(self, &request, size, now(self.ledger), None)
         finally:
@@ -63,13 +63,13 @@ cdef class Recommending(LedgerWorker):
         cdef double time
         cdef list slates = []
         segment = as_segment(segment)
-        cdef Offer offer = read_offer(self, candidates, scores, values)
+        cdef Candidates listed = read_candidates(self, candidates, scores, values)
         self.start()
         with self.lock:
             self.ranking.begin_mailing()
         try:
             while True:
-                begin(self, offer, segment, &request)
+                begin(self, listed, segment, &request)
                 try:
                     part = min(left, 1 + WORK_AT_ONCE // (1 + size + request.n // 8))
                     time = now(self.ledger)
@@ -88,14 +88,14 @@ cdef class Recommending(LedgerWorker):
 
     def explain(self, segment):
         """Each arm's estimate and index, in a request for the whole catalogue."""
-        cdef Request request = Request(NULL, 0, NULL, NULL, 0)
+        cdef int number = 0
         self.clock.poll()
         with self.lock:
             self.ranking.review(now(self.ledger), True)
             estimates, indices = np.full((2, self.ledger.arms.size), NAN)
             if segment is not None:  # one past the last has no rows
-                request.segment = self.ledger.segments.get(segment, self.ledger.n_segments + 1)
-            self.ranker.explain(&request, doubles(estimates), doubles(indices))
+                number = self.ledger.segments.get(segment, self.ledger.n_segments + 1)
+            self.ranker.explain(number, doubles(estimates), doubles(indices))
         return estimates + self.lowest, indices + self.lowest * (not self.ranker.knows_propensities)
 
     def model(self):
