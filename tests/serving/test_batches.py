@@ -44,10 +44,15 @@ def test_from_cold_it_is_spread(kind, count, scores):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("options", [{}, {"segment": "s"}, {"half_life": 1e6}], ids=repr)
-def test_a_mailing_in_several_calls_does_too_while_its_first_clicks_come(kind, options):
+def test_a_mailing_in_several_calls_does_too_while_its_first_clicks_come(kind, options, tmp_path):
     segment, time, rng = options.get("segment"), [1.8e9], np.random.default_rng(0)
     recommender = Recommender(
-        (), kind(rng=0), half_life=options.get("half_life"), clock=lambda: time[0]
+        (),
+        kind(rng=0),
+        store=tmp_path / "db",
+        half_life=options.get("half_life"),
+        clock=lambda: time[0],
+        sync_interval=None,
     )
     recommender.learn(range(3), [30, 12, 6], [300] * 3, segment=segment)
     sent, clicks = [], []
@@ -57,10 +62,12 @@ def test_a_mailing_in_several_calls_does_too_while_its_first_clicks_come(kind, o
                 heappush(clicks, (time[0] + rng.lognormal(np.log(3600), 1.5), shown.token))
         sent += slates
         time[0] += 30
+        recommender.sync()
         while clicks and clicks[0][0] < time[0]:
             assert recommender.reward(heappop(clicks)[1])
     assert recommender.stats(segment)["rewards"].sum() > 48 + 10
     assert shares(sent, range(3))[0] > 0.9
+    recommender.close()
 
 
 @pytest.mark.parametrize(
