@@ -131,7 +131,7 @@ def klucbGamma(x, d, precision=1e-6, a=1):
     return call(&UCB_GAMMA, x, d, a, None)
 
 
-cdef struct Search:
+cdef struct Bisection:
     Formula formula  # NULL for a callable from elsewhere
     double parameter
     double precision
@@ -146,18 +146,18 @@ cdef double[6] DEFAULTS = [1, 1, 1, 1, 1, 0.25]
 
 
 cdef double bisect(
-    const Search* search, object kl, double x, double d, double high, double low
+    const Bisection* bisection, object kl, double x, double d, double high, double low
 ) except? -1:
     cdef double middle, divergence
     if x != x or d != d or high != high or low != low:
         return NAN
     low = max(x, low)
-    for _ in range(search.steps):
+    for _ in range(bisection.steps):
         middle = (low + high) * 0.5
-        if not (high - low > search.precision and low < middle < high):
+        if not (high - low > bisection.precision and low < middle < high):
             break
-        if search.formula != NULL:
-            divergence = search.formula(x, middle, search.parameter)
+        if bisection.formula != NULL:
+            divergence = bisection.formula(x, middle, bisection.parameter)
         else:
             divergence = kl(x, middle)
         if divergence > d:
@@ -178,10 +178,10 @@ def klucb(x, d, kl, upperbound, lowerbound=-1e999, precision=1e-6, max_iteration
     >>> round(klucb(0.9, 0.2, klBern, 1.0), 5)
     0.99449
     """
-    cdef Search search = Search(NULL, 0, 0, 0)
-    search.precision = convert_number(precision, "precision")
-    search.steps = as_count(max_iterations, "max_iterations", 0, 10**9)
-    if not search.precision >= 0:
+    cdef Bisection bisection = Bisection(NULL, 0, 0, 0)
+    bisection.precision = convert_number(precision, "precision")
+    bisection.steps = as_count(max_iterations, "max_iterations", 0, 10**9)
+    if not bisection.precision >= 0:
         raise ValueError(
             f"precision must be at least 0, got {precision!r} (lowerbound comes before precision)"
         )
@@ -190,9 +190,9 @@ def klucb(x, d, kl, upperbound, lowerbound=-1e999, precision=1e-6, max_iteration
     cdef Py_ssize_t i
     for i in range(6):
         if kl is DIVERGENCES[i]:
-            search.formula, search.parameter = FORMULAS[i], DEFAULTS[i]
+            bisection.formula, bisection.parameter = FORMULAS[i], DEFAULTS[i]
     if is_number(x) and is_number(d) and is_number(upperbound) and is_number(lowerbound):
-        return bisect(&search, kl, x, d, upperbound, lowerbound)
+        return bisect(&bisection, kl, x, d, upperbound, lowerbound)
 
     wrapper, columns = broadcast(x=x, d=d, upperbound=upperbound, lowerbound=lowerbound)
     cdef cnp.ndarray rows = np.ascontiguousarray(np.stack(columns, axis=-1))
@@ -200,6 +200,6 @@ def klucb(x, d, kl, upperbound, lowerbound=-1e999, precision=1e-6, max_iteration
     cdef double* row
     for i in range(result.size):
         row = doubles(rows) + 4 * i
-        doubles(result)[i] = bisect(&search, kl, row[0], row[1], row[2], row[3])
+        doubles(result)[i] = bisect(&bisection, kl, row[0], row[1], row[2], row[3])
         PyErr_CheckSignals()
     return like(wrapper, result)

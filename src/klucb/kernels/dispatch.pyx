@@ -43,7 +43,7 @@ cdef Compiled compiled_family(str name) except *:
     return (<Compiled*>PyCapsule_GetPointer(kernels.FAMILIES[name], "klucb.Compiled"))[0]
 
 
-cdef struct Worker:
+cdef struct Thread:
     Job job
     void* context
     Py_ssize_t first
@@ -53,33 +53,33 @@ cdef struct Worker:
 
 
 cdef void work(void* argument) noexcept nogil:
-    cdef Worker* worker = <Worker*>argument
-    while worker.first < worker.parts:
-        worker.job(worker.context, worker.first)
-        worker.first += worker.step
-    if worker.running != NULL:
-        release(worker.running)
+    cdef Thread* thread = <Thread*>argument
+    while thread.first < thread.parts:
+        thread.job(thread.context, thread.first)
+        thread.first += thread.step
+    if thread.running != NULL:
+        release(thread.running)
 
 
 cdef void fan_out(Job job, void* context, Py_ssize_t parts) noexcept nogil:
     """Do each part of the job. The threads end with the call, so a fork finds none."""
-    cdef Worker[MOST_THREADS] workers
-    cdef Worker* worker
+    cdef Thread[MOST_THREADS] team
+    cdef Thread* thread
     cdef Py_ssize_t i, n = min(threads, parts)
     for i in range(n):
-        worker = &workers[i]
-        worker[0] = Worker(job, context, i, n, parts, NULL)
-        if i < n - 1:  # the last worker is this thread
-            worker.running = new_lock()
-        if worker.running != NULL:
-            acquire(worker.running, True)
-        if worker.running == NULL or start_thread(work, worker) == NO_THREAD:
-            work(worker)
+        thread = &team[i]
+        thread[0] = Thread(job, context, i, n, parts, NULL)
+        if i < n - 1:  # the last is this thread
+            thread.running = new_lock()
+        if thread.running != NULL:
+            acquire(thread.running, True)
+        if thread.running == NULL or start_thread(work, thread) == NO_THREAD:
+            work(thread)
     for i in range(n):
-        if workers[i].running != NULL:
-            acquire(workers[i].running, True)
-            release(workers[i].running)
-            free_lock(workers[i].running)
+        if team[i].running != NULL:
+            acquire(team[i].running, True)
+            release(team[i].running)
+            free_lock(team[i].running)
 
 
 cdef struct Shares:

@@ -51,9 +51,8 @@ class DelaySample:
     def __str__(self) -> str:
         finite = self.values[self.values < math.inf]
         mean = f", with a mean of {finite.mean():.6g}" if len(finite) else ""
-        endless = f", and {len(self.values) - len(finite):,} endless" * (
-            finite.size < self.values.size
-        )
+        others = len(self.values) - len(finite)
+        endless = f", and {others:,} endless" if others else ""
         return f"a sample of {len(finite):,} delays{mean}{endless}"
 
 

@@ -35,13 +35,13 @@ cdef class UserWorld(World):
         return agent.rank(integers(listed), n, max(self.slots, 1), arms, NULL)
 
     cdef int play(
-        self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Outcome* outcome
+        self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Played* outcome
     ) except -1 nogil:
         with gil:
             return self.play_with_gil(time, arms, n, outcome)
 
     cdef inline int play_with_gil(
-        self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Outcome* outcome
+        self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Played* outcome
     ) except -1:
         cdef Py_ssize_t i, arm
         cdef double reward

@@ -321,7 +321,7 @@ class Result:
         wrong: NDArray[np.bool_] = self.simple_regret[name] > self.tolerance + 1e-15 * scale
         return wrong & (self.answers[name] >= 0)
 
-    def _table(self) -> tables.Table:
+    def _table(self) -> tables.PrintedTable:
         horizon, summary = int(self.times[-1]), self.summary()
         if self.until is None:
             return tables.of_regret(summary, horizon, self.runs, self.lai_robbins)

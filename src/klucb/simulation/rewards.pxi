@@ -1,5 +1,5 @@
-# Where simulated rewards come from. A run keeps one Stream an arm, so an arm's rewards do not depend
-# on the other arms' pulls.
+# Where simulated rewards come from. A run keeps one Stream an arm, so an arm's rewards do not
+# depend on the other arms' pulls.
 
 cdef enum:
     WIDEST_TABLE = 2048
@@ -131,7 +131,7 @@ cdef class Resampled(Source):
         return n
 
 
-cdef struct Draws:
+cdef struct Sampled:
     const double* values
     int left  # they are given last first, which is part of what a seed stands for
 
@@ -142,7 +142,7 @@ cdef class Blocks(Source):
 
     cdef object sample
     cdef dict owners
-    cdef Draws* blocks
+    cdef Sampled* blocks
 
     def __init__(self, sample):
         self.sample, self.owners = sample, {}
@@ -155,7 +155,7 @@ cdef class Blocks(Source):
 
     cdef int draw(self, Py_ssize_t arm, Stream* stream, double* out, int n) except -1 nogil:
         extend(&self.blocks, arm + 1)
-        cdef Draws* block = &self.blocks[arm]
+        cdef Sampled* block = &self.blocks[arm]
         cdef Py_ssize_t i
         if block.left == 0:
             self.refill(arm, stream)
@@ -169,5 +169,5 @@ cdef class Blocks(Source):
         size = min(8 * len(self.owners[arm]), LARGEST_BLOCK) if arm in self.owners else FIRST_BLOCK
         rng = np.random.default_rng([next_bits(stream), next_bits(stream)])
         self.owners[arm] = values = self.sample(arm, size, rng).copy()
-        self.blocks[arm] = Draws(doubles(values), <int>len(values))
+        self.blocks[arm] = Sampled(doubles(values), <int>len(values))
         return 0

@@ -115,7 +115,7 @@ cdef class Run:
 cdef inline int play_round(
     Run self, const Py_ssize_t* arms, Py_ssize_t n, bint waits
 ) except -1 nogil:
-    cdef Outcome outcome = Outcome(0, 0, 0, 0)
+    cdef Played outcome = Played(0, 0, 0, 0)
     cdef int i
     self.world.play(self.time, arms, n, &outcome)
     if self.log is not None:

@@ -18,7 +18,7 @@ def stderr(runs: NDArray[Any]) -> NDArray[np.float64]:
     return error
 
 
-class Table(NamedTuple):
+class PrintedTable(NamedTuple):
     """A caption over columns of text, by heading. The first holds the names."""
 
     caption: str
@@ -42,7 +42,7 @@ class Table(NamedTuple):
         return f"<table><caption>{self.caption}</caption>{body}</table>"
 
 
-def of_regret(summary: Columns, horizon: int, runs: int, lai_robbins: float) -> Table:
+def of_regret(summary: Columns, horizon: int, runs: int, lai_robbins: float) -> PrintedTable:
     """The regret at the horizon."""
     caption = f"Regret after {horizon:,} rounds, over {runs:,} runs"
     if not math.isnan(lai_robbins):
@@ -55,7 +55,9 @@ def of_regret(summary: Columns, horizon: int, runs: int, lai_robbins: float) -> 
     return _table(caption, summary, layout | {"best arm": ("best_arm_share", ".1%")})
 
 
-def of_samples(summary: Columns, horizon: int, runs: int, until: float, tolerance: float) -> Table:
+def of_samples(
+    summary: Columns, horizon: int, runs: int, until: float, tolerance: float
+) -> PrintedTable:
     """The samples that an answer took, and how often it was wrong."""
     goal = f"an arm within {tolerance:.10g} of the best" if tolerance else "the best arm"
     caption = (
@@ -73,9 +75,9 @@ def of_samples(summary: Columns, horizon: int, runs: int, until: float, toleranc
     return _table(caption, summary, layout)
 
 
-def _table(caption: str, summary: Columns, layout: dict[str, tuple[str, str]]) -> Table:
+def _table(caption: str, summary: Columns, layout: dict[str, tuple[str, str]]) -> PrintedTable:
     columns = {
         heading: [format(number, form) for number in summary[key]]
         for heading, (key, form) in layout.items()
     }
-    return Table(caption, {"policy": list(map(str, summary["policy"])), **columns})
+    return PrintedTable(caption, {"policy": list(map(str, summary["policy"])), **columns})

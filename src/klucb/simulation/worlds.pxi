@@ -1,7 +1,7 @@
 # A bandit as one run meets it: what a round's choice gives, and what it loses.
 
 
-cdef struct Outcome:
+cdef struct Played:
     double regret
     int pulls  # the chosen arms that were pulled, which are the first ones
     int best_pulls  # those among them that are best arms
@@ -34,7 +34,7 @@ cdef class World:
         return 1
 
     cdef int play(
-        self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Outcome* outcome
+        self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Played* outcome
     ) except -1 nogil:
         """Play n arms in the round that follows `time` others, and fill in a zeroed outcome."""
         raise NotImplementedError
@@ -45,7 +45,7 @@ cdef class World:
 
 
 cdef inline void observe(
-    World self, Outcome* outcome, Py_ssize_t arm, double reward
+    World self, Played* outcome, Py_ssize_t arm, double reward
 ) noexcept nogil:
     cdef bint is_first = outcome.observations == 0
     self.observations[outcome.observations] = Observation(reward, <int>arm, is_first)
@@ -83,7 +83,7 @@ cdef class Arms(World):
         return World.start(self, stream)
 
     cdef int play(
-        self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Outcome* outcome
+        self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Played* outcome
     ) except -1 nogil:
         outcome.regret = gap_at(self, time, arms[0])
         outcome.pulls, outcome.best_pulls = 1, outcome.regret == 0
@@ -147,7 +147,7 @@ cdef class CascadeWorld(Lists):
         self.least_miss = kind.least_miss
 
     cdef int play(
-        self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Outcome* outcome
+        self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Played* outcome
     ) except -1 nogil:
         cdef double miss = 1
         cdef bint clicked = False
@@ -207,7 +207,7 @@ cdef class SlatesWorld(Lists):
         return Lists.start(self, stream)
 
     cdef int play(
-        self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Outcome* outcome
+        self, int64_t time, const Py_ssize_t* arms, Py_ssize_t n, Played* outcome
     ) except -1 nogil:
         cdef Position* position
         cdef Py_ssize_t i, arm
