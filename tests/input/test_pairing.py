@@ -96,6 +96,7 @@ def test_spare_labels_are_allowed_only_on_request():
         ((["b", "c"], pd.Series({"a": 1, "b": 2})), ValueError, "lacks 'c'"),
         (([7, 9], pd.Series([1, 2], [9, 7])), ValueError, "in another order"),
         ((["a"], [1, 2], [1]), ValueError, "got 1 items, 2 rewards and 1 weights"),
+        ((["a", "b"], np.ones((1, 2))), ValueError, r"rewards .* got the shape \(1, 2\)"),
         (("ab", [1, 2]), TypeError, "collection of items"),
         ((pd.DataFrame({"a": [1], "b": [2]}), [1]), ValueError, "one column"),
         ((["a"], pd.Series([1]).groupby([0])), TypeError, "groupby"),

@@ -36,12 +36,9 @@ class Column:
         return self.labels.name is not None if kind in "iu" else kind not in "mM"
 
     def has_default_index(self) -> bool:
-        labels = self.labels
-        return type(labels).__name__ == "RangeIndex" and (
-            labels.start,
-            labels.step,
-            labels.name,
-        ) == (0, 1, None)
+        if type(self.labels).__name__ != "RangeIndex":
+            return False
+        return (self.labels.start, self.labels.step, self.labels.name) == (0, 1, None)
 
     def take(self, rows: NDArray[np.intp]) -> None:
         """Keep these rows, in this order."""
@@ -88,8 +85,7 @@ def align(
     check_lengths([each.name for each in columns], [len(each.values) for each in columns])
 
     rows = None
-    masks = [mask_of(each.values) for each in columns if getattr(each.values, "ndim", 1) == 1]
-    if masked := [mask for mask in masks if mask is not None]:
+    if masked := [mask for each in columns if (mask := mask_of(each.values)) is not None]:
         rows = np.flatnonzero(~np.logical_or.reduce(masked))
         for each in columns:
             each.take(rows)
@@ -116,6 +112,8 @@ def _read(name: str, values: Any, is_key: bool) -> Column:
         check_length(values, name)
     elif not isinstance(values, Sized):
         values = np.asarray(values) if hasattr(values, "__array__") else listed(values, name)
+    if getattr(values, "ndim", 1) != 1:
+        raise ValueError(f"{name} must have one dimension, got the shape {values.shape}")
     return Column(name, values)
 
 

@@ -12,6 +12,7 @@ from klucb._input.native import as_count, checked_array, checked_vector, line_up
 from klucb.families import Bernoulli
 from klucb.simulation import distributions as scipy_kinds
 from klucb.simulation import kinds
+from klucb.simulation.names import refused
 
 BERNOULLI, UNIT = Bernoulli(), Bounded()
 MOST_ROUNDS = 10**15
@@ -177,13 +178,13 @@ def _some(values: Collection, name: str) -> Collection:
 
 def _check_family(family: object) -> None:
     if not isinstance(family, Parametric | Bounded):
-        raise TypeError(f"family must be a family such as Bounded(), got {family!r}")
+        raise TypeError(f"family must be a family such as Bounded(), got {refused(family)}")
 
 
 def _check_parametric(family: object) -> None:
     if not isinstance(family, Parametric):
         raise TypeError(
-            f"family must be parametric, such as Bernoulli(), got {family!r}; "
+            f"family must be parametric, such as Bernoulli(), got {refused(family)}; "
             "for other rewards use Bandit.from_samples or Bandit.from_distributions"
         )
 

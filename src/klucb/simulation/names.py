@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
+
+from klucb._input.pairing import is_single
 
 
 def by_name(policies: Any) -> dict[str, Any]:
     """The policies under the names that they were given, or else under their classes'."""
     if isinstance(policies, Mapping):
         named = dict(policies)
-    elif hasattr(policies, "select") or not isinstance(policies, Iterable):
+    elif hasattr(policies, "select") or is_single(policies):
         named = {type(policies).__name__: policies}
     else:
         listed = list(policies)
@@ -28,6 +30,13 @@ def describe(thing: object) -> str:
     if type(thing).__repr__ is object.__repr__:
         return type(thing).__qualname__
     return re.sub(r"<(?:function )?(?:\S*\.)?(\S+)(?: object)? at 0x\w+>", r"\1", repr(thing))
+
+
+def refused(thing: object) -> str:
+    """What a message says was given in place of an object."""
+    if isinstance(thing, type):
+        return f"the class {thing.__name__} itself, which must be called"
+    return repr(thing)
 
 
 def _names(policies: list[Any]) -> list[str]:
@@ -50,9 +59,8 @@ def _arguments(call: str) -> list[str]:
     """The arguments in a text such as "A(b=1, c=D(e=2, f=3))"."""
     arguments: list[str] = []
     for piece in call.partition("(")[2].removesuffix(")").split(", "):
-        if arguments and sum(map(arguments[-1].count, "([{")) > sum(
-            map(arguments[-1].count, ")]}")
-        ):
+        last = arguments[-1] if arguments else ""
+        if sum(map(last.count, "([{")) > sum(map(last.count, ")]}")):
             piece = f"{arguments.pop()}, {piece}"
         arguments.append(piece)
     return [argument for argument in arguments if argument]

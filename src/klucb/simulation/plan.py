@@ -13,6 +13,7 @@ from klucb.simulation.bandit import MOST_ROUNDS, Bandit, whole_numbers
 from klucb.simulation.delays import Delay, as_delay
 from klucb.simulation.environments import Environment, UserKind, is_environment
 from klucb.simulation.kinds import HUGE, Kind
+from klucb.simulation.names import refused
 
 MOST_RUNS, LARGEST_BATCH = 10**7, 10**7
 
@@ -123,7 +124,7 @@ class Plan:
         else:
             raise TypeError(
                 "bandit must be a Bandit, an environment with play(arms, t), or a function that "
-                f"gives one, got {bandits!r}"
+                f"gives one, got {refused(bandits)}"
             )
         if self.until is not None and not kind.has_best_arm:
             raise ValueError(

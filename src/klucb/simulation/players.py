@@ -12,6 +12,7 @@ from klucb.families import Gaussian
 from klucb.policies import KLUCB, IndexPolicy, Policy, subclasses
 from klucb.simulation import native
 from klucb.simulation.kinds import Kind
+from klucb.simulation.names import refused
 
 
 class PolicyLike(Protocol):
@@ -35,7 +36,7 @@ def is_compiled(policy: object) -> bool:
 def prepare(name: str, policy: Any, bandit: Kind, until: float | None) -> PolicyLike:
     """A private copy of the policy, with as many arms as the bandit."""
     if isinstance(policy, type) or not (hasattr(policy, "select") and hasattr(policy, "update")):
-        raise TypeError(f"a policy is an object with select() and update(), got {policy!r}")
+        raise TypeError(f"a policy is an object with select() and update(), got {refused(policy)}")
     if until is not None and not hasattr(policy, "contenders"):
         raise TypeError(f"with until, policy {name!r} needs a method contenders(confidence)")
     prepared: PolicyLike = copy.deepcopy(policy)
