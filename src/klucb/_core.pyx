@@ -7,8 +7,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 
 from klucb._input.native cimport (
-    TINY_INPUT, Argument, as_doubles, as_number, call, convert_number, doubles, is_number, like,
-    refuse, snapped, within,
+    TINY_INPUT, Argument, as_doubles, as_number, call, doubles, is_number, like, refuse, within
 )
 from klucb.inference cimport mixtures
 from klucb.inference.confidence cimport log_inverse_alpha_of

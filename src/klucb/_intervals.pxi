@@ -88,22 +88,13 @@ cdef tuple solve(const Mixture* mixture, cnp.ndarray means, cnp.ndarray counts, 
     return lower, upper
 
 
-cdef inline double number_in(object value, const char* name, double low, double high) except? -1:
-    """One number in [low, high], or NaN."""
-    cdef double number = value if isinstance(value, float) else convert_number(value, name)
-    number = snapped(number, low, high)
-    if number < low or number > high:
-        refuse(name.decode(), number, low, high)
-    return number
-
-
 cdef tuple intervals(const Mixture* mixture, object mean, object count, double surprise):
     cdef double low = max(mixture.low, -HUGE_INPUT), high = min(mixture.high, HUGE_INPUT)
     cdef Interval found
     if (isinstance(mean, float) or is_number(mean)) and is_number(count):
         found = mixtures.interval(
-            mixture, number_in(mean, "mean", low, high), number_in(count, "count", 0, MOST_COUNT),
-            surprise,
+            mixture, as_number(mean, "mean", low, high, True),
+            as_number(count, "count", 0, MOST_COUNT, True), surprise,
         )
         return found.lower, found.upper
 

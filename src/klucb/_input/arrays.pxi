@@ -93,39 +93,26 @@ cdef inline cnp.ndarray one_dimension(cnp.ndarray array, str name):
     return array
 
 
-cdef int check_all(cnp.ndarray values, str name, double low, double high, bint nan_ok) except -1:
-    """Refuse the first of the doubles outside [low, high], and say where if NaN is refused too."""
-    if not cnp.PyArray_ISONESEGMENT(values):
-        values = cnp.PyArray_GETCONTIGUOUS(values)
-    cdef const double* data = doubles(values)
-    cdef Py_ssize_t i, size = cnp.PyArray_SIZE(values)
-    if not routines.all_within(data, size, low, high):
-        values = cnp.PyArray_GETCONTIGUOUS(values)
-        data = doubles(values)
-        for i in range(size):
-            if data[i] < low or data[i] > high or (data[i] != data[i] and not nan_ok):
-                refuse(name, data[i], low, high, "" if nan_ok else place(i, np.shape(values), None))
-    return 0
+cdef cnp.ndarray within(
+    cnp.ndarray values, str name, double low, double high, bint nan_ok, object table=None
+):
+    """A user's doubles in [low, high], or a copy in which some are `snapped` to it.
 
-
-cdef cnp.ndarray within(cnp.ndarray values, str name, double low, double high, bint nan_ok):
-    """`check_all` for users' doubles: gives them, or a copy in which some are `snapped`."""
+    A refusal says where the number is, unless NaN is allowed, as it is in a formula's argument.
+    """
     cdef cnp.ndarray flat = (
         values if cnp.PyArray_ISONESEGMENT(values) else cnp.PyArray_GETCONTIGUOUS(values)
     )
     if routines.all_within(doubles(flat), cnp.PyArray_SIZE(flat), low, high):
         return values
-    flat = snapped_array(values, low, high)
-    check_all(flat, name, low, high, nan_ok)
-    return flat
-
-
-cdef cnp.ndarray snapped_array(cnp.ndarray values, double low, double high):
-    cdef cnp.ndarray copy = cnp.PyArray_NewCopy(values, cnp.NPY_CORDER)
+    flat = cnp.PyArray_NewCopy(values, cnp.NPY_CORDER)
+    cdef double* data = doubles(flat)
     cdef Py_ssize_t i
-    for i in range(cnp.PyArray_SIZE(copy)):
-        doubles(copy)[i] = snapped(doubles(copy)[i], low, high)
-    return copy
+    for i in range(cnp.PyArray_SIZE(flat)):
+        data[i] = snapped(data[i], low, high)
+        if is_refused(data[i], low, high, nan_ok):
+            refuse(name, data[i], low, high, "" if nan_ok else place(i, np.shape(flat), table))
+    return flat
 
 
 cdef cnp.ndarray as_arms(object arms, object table=None):

@@ -11,10 +11,7 @@ cdef enum:
 
 
 cdef inline double checked(object value, const Argument* argument) except? -1:
-    cdef double number = snapped(convert_number(value, argument.name), argument.low, argument.high)
-    if number < argument.low or number > argument.high:
-        refuse(argument.name.decode(), number, argument.low, argument.high)
-    return number
+    return as_number(value, argument.name, argument.low, argument.high, True)
 
 
 cdef object checked_any(object value, const Argument* argument, bint nan_ok=True):

@@ -71,15 +71,9 @@ cdef class Rows:
         """The doubles, `snapped` to [low, high]. A NaN of weight 0 becomes a valid number."""
         if routines.all_within(doubles(values), self.size, low, high):
             return values
-        values = snapped_array(values, low, high)
-        cdef double* data = doubles(values)
-        cdef Py_ssize_t row
-        for row in range(self.size):
-            if data[row] != data[row] and weights is not None and doubles(weights)[row] == 0:
-                data[row] = min(max(0, low), high)
-            elif not low <= data[row] <= high:
-                refuse(name, data[row], low, high, self.where(row))
-        return values
+        if weights is not None:
+            values = np.where(np.isnan(values) & (weights == 0), min(max(0, low), high), values)
+        return within(values, name, low, high, False, self)
 
     cpdef cnp.ndarray numbers(
         self, Py_ssize_t at, str name, double low, double high, cnp.ndarray weights=None

@@ -20,8 +20,9 @@ cdef double convert_number(object value, const char* name) except? -1
 cdef cnp.ndarray as_doubles(object values, str name, object table=*)
 cdef cnp.ndarray as_vector(object values, str name, object table=*)
 cdef int refuse(str name, double value, double low, double high, str where=*) except -1
-cdef int check_all(cnp.ndarray values, str name, double low, double high, bint nan_ok) except -1
-cdef cnp.ndarray within(cnp.ndarray values, str name, double low, double high, bint nan_ok)
+cdef cnp.ndarray within(
+    cnp.ndarray values, str name, double low, double high, bint nan_ok, object table=*
+)
 cpdef Py_ssize_t as_count(object value, str name, Py_ssize_t low, Py_ssize_t high) except -1
 cdef Py_ssize_t convert_arm(object arm) except? -1
 cdef cnp.ndarray as_arms(object arms, object table=*)
@@ -39,8 +40,12 @@ cdef inline double snapped(double x, double low, double high) noexcept nogil:
     return end if abs(x - end) <= min(step * scale, 1e-3 * width) and abs(x) < 1e300 else x
 
 
+cdef inline bint is_refused(double x, double low, double high, bint nan_ok) noexcept nogil:
+    return x < low or x > high or (x != x and not nan_ok)
+
+
 cdef inline double as_number(
-    object value, const char* name, double low, double high
+    object value, const char* name, double low, double high, bint nan_ok=False
 ) except? -1:
     """One number in [low, high]."""
     cdef double number = (
@@ -48,7 +53,7 @@ cdef inline double as_number(
     )
     if not low <= number <= high:
         number = snapped(number, low, high)
-        if not low <= number <= high:
+        if is_refused(number, low, high, nan_ok):
             refuse(name.decode(), number, low, high)
     return number
 

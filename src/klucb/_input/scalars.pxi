@@ -53,6 +53,8 @@ cpdef Py_ssize_t as_count(object value, str name, Py_ssize_t low, Py_ssize_t hig
         whole = operator.index(whole)
     except TypeError:
         raise TypeError(f"{name} must be an integer, got {value!r}") from None
+    if whole < low and high >= 10**18:  # a limit that nobody meets would only distract
+        raise ValueError(f"{name} must be at least {low}, got {value!r}")
     if not low <= whole <= high:
         raise ValueError(f"{name} must be from {low} to {high:,}, got {value!r}")
     return whole

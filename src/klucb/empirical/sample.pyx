@@ -6,8 +6,8 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, NAN
 
 from klucb._input.native cimport (
-    HUGE_INPUT, as_doubles, as_number, as_vector, check_all, convert_number, doubles, is_number,
-    like, line_up, new_vector, refuse,
+    HUGE_INPUT, as_doubles, as_number, as_vector, doubles, is_number, like, line_up, new_vector,
+    within,
 )
 from klucb._core cimport Bounded, greatest_reward, least_reward
 from klucb.empirical cimport support
@@ -158,15 +158,11 @@ cdef class Empirical:
             return end_at(&self.support, <int>question, x)
 
     cdef object ask(self, Question question, x, const char* name, double low):
-        cdef double number
         if isinstance(x, float) or is_number(x):
-            number = convert_number(x, name)
-            if number < low:
-                refuse(name.decode(), number, low, INFINITY)
-            return self.answer(question, number)
+            return self.answer(question, as_number(x, name, low, INFINITY, True))
         cdef cnp.ndarray result = np.array(as_doubles(x, name.decode()), order="C")
         cdef Py_ssize_t i
-        check_all(result, name.decode(), low, INFINITY, True)
+        result = within(result, name.decode(), low, INFINITY, True)
         for i in range(cnp.PyArray_SIZE(result)):
             doubles(result)[i] = self.answer(question, doubles(result)[i])
             if i % QUESTIONS == QUESTIONS - 1:
