@@ -9,6 +9,7 @@ import runpy
 import subprocess
 import sys
 import weakref
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -252,6 +253,8 @@ def test_an_abandoned_experiment_is_freed(tmp_path):
 
 def test_the_example_finds_the_best_headline(tmp_path, monkeypatch, capsys):
     pytest.importorskip("fastapi"), pytest.importorskip("httpx")
+    monkeypatch.setattr("klucb.Experiment", partial(Experiment, rng=0))
+    monkeypatch.setattr("random.random", np.random.default_rng(0).random)
     monkeypatch.setenv("STORE", str(tmp_path / "headlines.db"))
     runpy.run_path(Path(__file__).parents[3] / "examples" / "headlines.py", run_name="__main__")
     assert "The winner: What the new budget" in capsys.readouterr().out

@@ -4,7 +4,7 @@
 # large. So they take as little room when they are sparse as when they are dense.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, UINT64_MAX, int64_t
+from libc.stdint cimport INT32_MAX, UINT64_MAX
 from libc.string cimport memmove
 
 cdef enum:
@@ -94,18 +94,6 @@ cdef class DeduplicationSet:
         cdef Py_ssize_t i
         for i in range(size // <Py_ssize_t>sizeof(SpentToken)):
             self.add(TICK * <double>tokens[i].tick, tokens[i].serial)
-        return 0
-
-    cdef int load_words(self, const char* data, Py_ssize_t size) except -1:
-        """The same for layout 2's runs of words: a tick, a count, and so many serial numbers."""
-        cdef int64_t[2] head
-        cdef uint64_t serial
-        cdef const char* end = data + size
-        while data < end:
-            data = records.get(data, end, head, sizeof(head))
-            for _ in range(head[1]):
-                data = records.get(data, end, &serial, sizeof(serial))
-                self.add(TICK * <double>head[0], serial)
         return 0
 
 

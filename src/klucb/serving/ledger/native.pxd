@@ -191,7 +191,6 @@ cdef class DeduplicationSet:
     cdef int forget(self, double horizon) except -1
     cdef double start_of_latest(self, Py_ssize_t most) noexcept
     cdef int load(self, const char* data, Py_ssize_t size) except -1
-    cdef int load_words(self, const char* data, Py_ssize_t size) except -1
 
 
 @cython.final

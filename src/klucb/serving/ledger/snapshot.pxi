@@ -8,12 +8,11 @@ import struct
 
 cdef enum:
     # The first byte of a body that holds no records.
-    SPENT_WORDS = 1
     HORIZONS = 2
     SPENT_TOKENS = 3
     BODY_BYTES = 1 << 16  # take well under a millisecond to make or to apply
 
-cdef object EIGHT_NUMBERS = struct.Struct("<8d")  # layout 2 has the first five
+cdef object EIGHT_NUMBERS = struct.Struct("<8d")
 
 
 def horizons_body(
@@ -69,11 +68,9 @@ cdef int apply_body(LedgerWorker self, bytes body, double time, int parts) excep
         return apply_records(self, body, time, parts)
     if body[0] == SPENT_TOKENS:
         return self.spent.load(<const char*>body + 1, len(body) - 1)
-    if body[0] == SPENT_WORDS:
-        return self.spent.load_words(<const char*>body + 1, len(body) - 1)
     if self.loading:
         longest, declared, swept, self.spent.horizon, horizon, flexible, cutoff, remembered = (
-            EIGHT_NUMBERS.unpack(body[1:].ljust(EIGHT_NUMBERS.size, b"\0"))
+            EIGHT_NUMBERS.unpack(body[1:])
         )
         self.expiry = Expiry(longest, declared, swept, flexible, cutoff, remembered)
         self.deletions.horizon = max(self.deletions.horizon, horizon)
