@@ -48,14 +48,16 @@ cdef class LiftTest:
             number, sign = tally.latest[variant], 1 if variant == champion else -1
             while number >= 0:
                 each = bin_at(tally, number)
+                number = each.earlier
+                if each.range == VISITORS:
+                    continue
                 if each.split != split:
                     split, shares = each.split, tally.splits.get(each.split)
                     odds = shares[champion] / shares[rival] if shares and shares[rival] else 0
-                if each.range != VISITORS and odds:
+                if odds:
                     ends = spread(each.count, each.total, each.range, 1)
                     self.add(sign * ends.low, ends.low_count, odds)
                     self.add(sign * ends.high, ends.high_count, odds)
-                number = each.earlier
 
     def __dealloc__(self):
         hash_table.clear(&self.outcomes)
