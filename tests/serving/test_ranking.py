@@ -351,7 +351,7 @@ def test_the_thread_finishes_what_a_request_starts():
     recommender.learn(range(50_000), [10] * 45_000 + [500] * 5000, 1000)
     skip_ahead(recommender, 6000)
     assert min(shown.item for shown in recommender.recommend(100)) >= 45_000
-    eventually(lambda: all(thread.name != "klucb-tend" for thread in threading.enumerate()))
+    eventually(lambda: all(thread.name != "klucb-maintenance" for thread in threading.enumerate()))
     assert np.median([shown.item for shown in recommender.recommend(100)]) < 40_000
 
 

@@ -140,7 +140,7 @@ class Recommender(Service, Generic[ItemT]):
 
         shared, self._advice = store is not None, Advice(name)
         worker = Recommending(template, Clock(clock), window, shared, half_life, count, weights)
-        worker.on_due = None if sync_interval is None else background.tend_soon
+        worker.on_due = None if sync_interval is None else background.maintain_soon
         worker.on_half_life = self._advice.review
         settings: dict[str, Any] = {"family": describe(self._family), "half_life": half_life}
         if count != "served":
@@ -166,7 +166,7 @@ class Recommender(Service, Generic[ItemT]):
                 worker.announce(items[part])
             if is_up and self._session.sender.unsent:
                 is_up = self._try_sync()
-        background.tend(worker)
+        background.maintain(worker)
 
     def recommend(
         self,

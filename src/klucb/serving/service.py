@@ -19,7 +19,7 @@ from klucb.serving.sync.line import Occasion
 from klucb.serving.sync.link import Link
 from klucb.serving.sync.session import Session
 from klucb.serving.worker.native import Worker
-from klucb.serving.worker.turns import pause
+from klucb.serving.worker.waiting import pause
 
 Duration = float | timedelta
 
@@ -116,7 +116,7 @@ class Service:
 
     def _changed(self) -> None:
         """After a change of many items, spare the next request its cost."""
-        background.tend(self._worker)
+        background.maintain(self._worker)
         if self._link and background.is_forking_server():
             self._link.line.wait(self._link.flush([self._session], Occasion.FORK))
 
@@ -127,7 +127,7 @@ class Service:
         """
         if self._link is None:
             self._worker.clock.follow(time.time())
-            background.tend(self._worker)
+            background.maintain(self._worker)
         else:
             self._link.sync(self._session, Occasion.ASKED)
 

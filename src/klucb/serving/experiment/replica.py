@@ -17,7 +17,7 @@ from klucb.serving.experiment.inherited import bodies_of
 from klucb.serving.experiment.native import INHERITED, Assigner, History, calls_event, note_event
 from klucb.serving.sync.migration.records import OldExperiment, item_of
 from klucb.serving.worker.native import Clock
-from klucb.serving.worker.turns import pause
+from klucb.serving.worker.waiting import pause
 
 SLICE = 4096  # visitors under one hold of the lock
 FEW = 16  # contenders

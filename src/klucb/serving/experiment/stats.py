@@ -10,7 +10,7 @@ from klucb.inference.native import Tally
 from klucb.inference.verdict import progress
 from klucb.serving.experiment.replica import SLICE, Replica
 from klucb.serving.stats import Stats
-from klucb.serving.worker.turns import pause
+from klucb.serving.worker.waiting import pause
 
 
 def stats(replica: Replica) -> Stats[Any]:

@@ -7,7 +7,7 @@ from klucb.serving.ledger.totals cimport amount_in, find_cell
 
 import numpy as np
 
-from klucb.serving.worker.turns import pause
+from klucb.serving.worker.waiting import pause
 
 
 def export_items(Ledger ledger, segment):

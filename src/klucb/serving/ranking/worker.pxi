@@ -1,6 +1,6 @@
 # The worker that asks its ranking, and counts what is shown.
 
-from klucb.serving.worker.turns import pause
+from klucb.serving.worker.waiting import pause
 
 cdef enum:
     SHORT_SLATE = 64
@@ -12,11 +12,11 @@ cdef tuple AGES = (("minute", 60), ("hour", 3600), ("day", 86400), ("week", 6048
 
 @cython.final
 cdef class Recommending(LedgerWorker):
-    """`on_due(worker)` asks for `tend`, and `on_half_life(worker)` is called once in each."""
+    """`on_due(worker)` asks for `maintain`, and `on_half_life(worker)` is called once in each."""
 
     cdef Ranking ranking
     cdef Ranker ranker
-    cdef bint queued  # somebody has been asked to `tend`
+    cdef bint queued  # somebody has been asked to `maintain`
     cdef double reminded
     cdef public object on_due, on_half_life
 
@@ -36,7 +36,7 @@ cdef class Recommending(LedgerWorker):
             self.ranking.drop_mailings()
         return 0
 
-    def tend(self):
+    def maintain(self):
         with self.lock:
             self.queued = False
             self.ranking.review(now(self.ledger), False)

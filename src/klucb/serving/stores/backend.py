@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from klucb.serving.worker.native import generation
-from klucb.serving.worker.turns import Turns
+from klucb.serving.worker.waiting import SleepingLock
 
 MOST_PAGES = 1000  # that one command reads or trims
 MOST_BYTES = 1 << 20  # that one exchange should carry each way
@@ -70,7 +70,7 @@ class Backend(ABC):
     identity: str  # equal in all processes that are configured with this store; has no password
     journal_folder: Path | None = None  # where journals lie by default, if the store has a place
 
-    def __init__(self, busy: Turns, fork_patience: float = math.inf) -> None:
+    def __init__(self, busy: SleepingLock, fork_patience: float = math.inf) -> None:
         """A subclass calls this last: from then on, another thread's fork can reach the object."""
         self.busy = busy  # held during each command, whose locks a child must not inherit
         self.generation = generation()

@@ -21,7 +21,7 @@ from psycopg.conninfo import conninfo_attempts, conninfo_to_dict, make_conninfo
 
 from klucb.serving.stores.backend import MOST_PAGES, Backend, Query, Reply, digest
 from klucb.serving.worker.native import generation
-from klucb.serving.worker.turns import Turns
+from klucb.serving.worker.waiting import SleepingLock
 
 PATIENCE = 10.0  # seconds for which the server may be silent
 CONNECTION_LIFE = 30.0  # seconds; after a failover, the address may lead elsewhere
@@ -96,7 +96,7 @@ class Postgres(Backend):
         self.identity = _identity(self.options)
         self.connection: pq.abc.PGconn | None = None
         self.connected = 0.0
-        super().__init__(Turns(), 0)  # a child makes its own connection
+        super().__init__(SleepingLock(), 0)  # a child makes its own connection
 
     def __repr__(self) -> str:
         return self.identity

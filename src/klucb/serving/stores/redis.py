@@ -25,7 +25,7 @@ from klucb.serving.stores.backend import (
     StoreFull,
     text,
 )
-from klucb.serving.worker.turns import Turns
+from klucb.serving.worker.waiting import SleepingLock
 
 SCRIPT = resources.files(__package__).joinpath("commands.lua").read_text("utf-8")
 DELETED = "klucb:deleted"
@@ -73,7 +73,9 @@ class RedisBackend(Backend):
         self.identity = _identity(given)
         self.connected: float | None = None
         self.head_keys: dict[str, str] = {}
-        super().__init__(Turns(), 2 if self.is_cluster else 0)  # else a child makes a new client
+        super().__init__(
+            SleepingLock(), 2 if self.is_cluster else 0
+        )  # else a child makes a new client
 
     def __repr__(self) -> str:
         return self.identity

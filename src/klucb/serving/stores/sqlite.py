@@ -16,12 +16,12 @@ from typing import Any
 
 from klucb.serving.stores.backend import MOST_PAGES, Backend, Query, Reply
 from klucb.serving.worker.native import generation
-from klucb.serving.worker.turns import Turns
+from klucb.serving.worker.waiting import SleepingLock
 
 PATIENCE = 5.0  # seconds to wait for a locked file
 JITTER = random.SystemRandom()
 # By generation. SQLite has locks of its own for the whole process, so all files take turns.
-BUSY: dict[int, Turns] = {}
+BUSY: dict[int, SleepingLock] = {}
 
 TABLES = {
     "klucb_recommenders": """(
@@ -92,7 +92,7 @@ class SQLite(Backend):
         self.db: sqlite3.Connection | None = None
         self.identity = os.path.realpath(path)
         self.journal_folder = Path(f"{self.identity}.journals")
-        super().__init__(BUSY.setdefault(generation(), Turns()))
+        super().__init__(BUSY.setdefault(generation(), SleepingLock()))
 
     def __repr__(self) -> str:
         return str(self.path)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from klucb.serving.worker.native import Lock, Worker, generation
-from klucb.serving.worker.turns import pause
+from klucb.serving.worker.waiting import pause
 
 logger = logging.getLogger("klucb")
 
@@ -23,23 +23,23 @@ OUTSIDE_SIGNALS = [int(s) for s in signal.valid_signals() if getattr(s, "name", 
 T = TypeVar("T")
 
 
-class Bell:
-    """Wakes a thread. Unlike an Event, it may be rung by a finaliser, which can run anywhere.
+class Wakeup:
+    """Wakes a thread. Unlike an Event, it may be set by a finaliser, which can run anywhere.
 
     Make it just before the thread, so that the two are of one kind if gevent has patched them.
     """
 
     def __init__(self) -> None:
-        self._silent = threading.Lock()
-        self._silent.acquire()
+        self._unset = threading.Lock()
+        self._unset.acquire()
 
-    def ring(self) -> None:
-        with suppress(RuntimeError):  # it is ringing already
-            self._silent.release()
+    def set(self) -> None:
+        with suppress(RuntimeError):  # it is set already
+            self._unset.release()
 
     def wait(self, seconds: float) -> bool:
-        """Gives whether it rang."""
-        return self._silent.acquire(timeout=min(seconds, threading.TIMEOUT_MAX))
+        """Gives whether it was set, and clears it."""
+        return self._unset.acquire(timeout=min(seconds, threading.TIMEOUT_MAX))
 
 
 class Errand(Generic[T]):
@@ -75,7 +75,7 @@ class Errand(Generic[T]):
         return self._outcome[0]
 
 
-_waiting: dict[int, tuple[deque[Worker], Bell]] = {}  # by generation, while there is a thread
+_waiting: dict[int, tuple[deque[Worker], Wakeup]] = {}  # by generation, while there is a thread
 _lock = Lock()
 
 
@@ -108,40 +108,40 @@ def start(job: Callable[[], None], name: str) -> threading.Thread | None:
     return thread
 
 
-def tend(worker: Worker, in_full: bool = True) -> None:
+def maintain(worker: Worker, in_full: bool = True) -> None:
     """Do a worker's waiting work, in slices: all of it, or one, and leave the thread the rest."""
     try:
-        while worker.tend():
+        while worker.maintain():
             if not in_full:
-                return tend_soon(worker)
+                return maintain_soon(worker)
             pause()
     except Exception:  # from the user's exploration function, say; a request will meet it too
         logger.exception("a ranking could not be brought up to date")
 
 
-def tend_soon(worker: Worker) -> None:
+def maintain_soon(worker: Worker) -> None:
     """Have the thread do it."""
     if is_forking_server():
-        return tend(worker)
-    here, new = generation(), (deque[Worker](), Bell())
+        return maintain(worker)
+    here, new = generation(), (deque[Worker](), Wakeup())
     with _lock:
-        workers, bell = _waiting.setdefault(here, new)
+        workers, wakeup = _waiting.setdefault(here, new)
         if worker not in workers:
             workers.append(worker)
-    if bell is new[1] and not start(_loop, "klucb-tend"):
+    if wakeup is new[1] and not start(_loop, "klucb-maintenance"):
         del _waiting[here]
         while workers:
-            tend(workers.popleft())
-    bell.ring()
+            maintain(workers.popleft())
+    wakeup.set()
 
 
 def _loop() -> None:
     here = generation()
-    workers, bell = _waiting[here]
+    workers, wakeup = _waiting[here]
     while here == generation():  # a greenlet outlives a fork
         if workers:
-            tend(workers.popleft())
-        elif not bell.wait(LINGER):
+            maintain(workers.popleft())
+        elif not wakeup.wait(LINGER):
             with _lock:
                 if not workers:
                     del _waiting[here]

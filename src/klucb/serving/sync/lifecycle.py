@@ -36,7 +36,7 @@ def _freshen() -> None:
     started = time.monotonic()
     for link in LINKS.copy().values():
         line = link.lines.get(generation())
-        if line is None or started < line.freshened or line.turn.is_taken:
+        if line is None or started < line.freshened or line.lock.is_taken:
             continue
         stale = [
             session

@@ -10,7 +10,7 @@ from klucb.serving.stores.backend import Backend, Query, Reply
 from klucb.serving.sync import background
 from klucb.serving.sync.folder import Folder
 from klucb.serving.sync.session import Session, Talk
-from klucb.serving.worker.turns import Turns
+from klucb.serving.worker.waiting import SleepingLock
 
 NAMES_AT_ONCE, HEADS_AT_ONCE = 64, 1000  # in one exchange
 JOURNALS_AT_ONCE = 32  # each takes three file descriptors
@@ -34,19 +34,19 @@ class Line:
     """The part of a link that a forked child cannot share. `sessions` are the link's."""
 
     def __init__(self, store: Backend, sessions: set[Session]) -> None:
-        self.store, self.sessions, self.turn = store, sessions, Turns()
+        self.store, self.sessions, self.lock = store, sessions, SleepingLock()
         self.folders: dict[bool | Path, Folder] = {}
         self.heard = 0.0  # when the store last replied
         self.gave_up = 0.0  # when a caller last stopped waiting for it
         self.kept = 0.0  # when the connection was kept past a sync
         self.freshened = 0.0  # until when a fork does not sync
         self.running: dict[Session, float] = {}  # the sessions that the thread syncs, how often
-        self.bell: background.Bell | None = None  # while there is a thread
+        self.wakeup: background.Wakeup | None = None  # while there is a thread
 
     @property
     def patience(self) -> float:
         """The seconds to wait for a reply: few, if one has been given up and is still awaited."""
-        is_stuck = self.gave_up > self.heard and self.turn.is_taken
+        is_stuck = self.gave_up > self.heard and self.lock.is_taken
         return PATIENCE / 10 if is_stuck else PATIENCE
 
     def wait(self, errand: background.Errand[Errors]) -> bool:
@@ -84,7 +84,7 @@ class Line:
         """Gives what went wrong, for each name that could not sync."""
         errors, synced, more = Errors(), set[Session](), True
         is_last, thorough = occasion is Occasion.LAST, occasion is not Occasion.DUE
-        with self.turn:
+        with self.lock:
             self.gave_up = 0
             if 0 < self.kept < time.monotonic() - 1:
                 self.store.rest()
@@ -106,7 +106,7 @@ class Line:
                     self.rest(occasion is Occasion.OPENING)
         for session in synced:
             session.report(self.store, errors.get(session))
-            background.tend(session.worker, in_full=thorough)
+            background.maintain(session.worker, in_full=thorough)
         return errors
 
     def _find_orphans(self, sessions: list[Session], thorough: bool) -> bool:

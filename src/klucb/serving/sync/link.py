@@ -61,13 +61,13 @@ class Link:
             line.running.pop(session, None)
             if not self.sessions and LINKS.get(self.key) is self:
                 del LINKS[self.key]
-        if (bell := line.bell) and not line.running:
-            bell.ring()
-        if not (self.sessions or line.turn.is_mine) and line.turn.acquire(0):
+        if (wakeup := line.wakeup) and not line.running:
+            wakeup.set()
+        if not (self.sessions or line.lock.is_mine) and line.lock.acquire(0):
             try:
                 line.rest()
             finally:
-                line.turn.release()
+                line.lock.release()
 
     def run(self, session: Session) -> bool:
         """From now on, sync this name in the background. Gives False if that must wait."""
@@ -80,10 +80,10 @@ class Link:
         with _lock:
             is_news = session.interval not in line.running.values()
             line.running[session] = session.interval
-            bell, line.bell = line.bell, line.bell or background.Bell()
-        if bell:
+            wakeup, line.wakeup = line.wakeup, line.wakeup or background.Wakeup()
+        if wakeup:
             if is_news:
-                bell.ring()
+                wakeup.set()
             return True
         thread = None
         try:
@@ -91,7 +91,7 @@ class Link:
                 session.report(line.store, ConnectionError(background.NO_THREAD))
         finally:
             if not thread:  # also after Ctrl-C, so that the next request tries again
-                line.bell = None
+                line.wakeup = None
         return bool(thread)
 
     def sync(self, session: Session, occasion: Occasion) -> None:
@@ -128,13 +128,13 @@ class Link:
         line, due = self.line, dict[float, float]()  # when the names of each interval are
         while line is self.line:  # a greenlet outlives a fork
             with _lock:
-                running, bell = line.running.copy(), line.bell
-                if not (running and bell):
-                    line.bell = None
+                running, wakeup = line.running.copy(), line.wakeup
+                if not (running and wakeup):
+                    line.wakeup = None
                     return
             now, last = time.monotonic(), {every: s.synced for s, every in running.items()}
             due = {every: due.get(every, (last[every] or now) + every) for every in last}
-            if not bell.wait(max(min(due.values()) - now, 0)):
+            if not wakeup.wait(max(min(due.values()) - now, 0)):
                 now = time.monotonic()
                 ripe = {every for every, moment in due.items() if moment <= now}
                 sessions = [s for s, every in line.running.copy().items() if every in ripe]

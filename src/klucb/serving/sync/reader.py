@@ -13,7 +13,7 @@ from typing import Any
 from klucb.serving.sync import pages
 from klucb.serving.sync.pages import Page, PageKind
 from klucb.serving.worker.native import Worker
-from klucb.serving.worker.turns import pause
+from klucb.serving.worker.waiting import pause
 
 MOST_OPEN, MOST_RETIRED, MOST_SIGNERS = 16384, 4096, 8
 GRACE = 30_000_000  # microseconds for which a retired batch is remembered

@@ -19,7 +19,7 @@ from klucb.serving.sync.folder import Folder
 from klucb.serving.sync.journal import Block, Label, Seal, block_size
 from klucb.serving.sync.pages import Page, PageKind
 from klucb.serving.worker.native import events_in
-from klucb.serving.worker.turns import pause
+from klucb.serving.worker.waiting import pause
 
 BATCH_NUMBERS = itertools.count()
 

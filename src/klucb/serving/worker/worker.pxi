@@ -76,7 +76,7 @@ cdef class Worker:
         """
         return False
 
-    def tend(self):
+    def maintain(self):
         """Do a little of the work that requests should be spared. Gives whether more is left."""
         return False
 

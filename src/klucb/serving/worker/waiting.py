@@ -1,11 +1,11 @@
-"""Taking turns, in a way that suits threads and greenlets alike."""
+"""Waiting for a lock and giving way to requests, for threads and greenlets alike."""
 
 import math
 import threading
 import time
 
 
-class Turns:
+class SleepingLock:
     """A re-entrant lock for long holds.
 
     It waits by sleeping. gevent may patch a process after the lock was made, and a greenlet that
