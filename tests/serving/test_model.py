@@ -21,7 +21,7 @@ class Model:
         self.spent = set()
 
     def newcomer(self):
-        """For each item, the steps of its last deletion and its last reset."""
+        """For each item, the steps of its last deletion, and of that or a later reset."""
         return defaultdict(lambda: (0, 0))
 
     def learn(self, known, item, news):
@@ -33,7 +33,7 @@ class Model:
 
     def forget(self, known, item, delete):
         self.steps += 1
-        self.learn(known, item, (self.steps, 0) if delete else (0, self.steps))
+        self.learn(known, item, (self.steps * delete, self.steps))
 
     def totals(self):
         alive, impressions, rewards = set(), Counter(), Counter()
@@ -47,7 +47,7 @@ class Model:
 
 
 @pytest.mark.parametrize("faults", ["none", "replies", "losses"])
-@pytest.mark.parametrize("seed", [0, 1, 2, 3, 7, 17])
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 7, 17, 42])
 def test_workers_agree_with_the_model(tmp_path, monkeypatch, seed, faults):
     """The store is lost only when some worker has all of it, so nothing may be missing."""
     monkeypatch.setattr(snapshots, "HURRY", [snapshots.HURRY, -2000][seed % 2])
@@ -124,6 +124,20 @@ def test_a_token_of_an_item_that_was_deleted_and_added(worker, server):
     assert b.reward(a.recommend()[0].token)
     sync(b, a)
     assert table(a) == table(b) == stored(server.url) == {"x": (1, 1)}
+
+
+@pytest.mark.parametrize("is_known", [True, False])
+def test_a_reset_from_before_a_deletion_spares_the_new_item(worker, server, is_known):
+    clock = itertools.count(1e9, 1e-3).__next__
+    a, b = worker(["x"], clock=clock), worker(clock=clock)
+    b.reset_items(["x"])
+    assert not is_known or a.reward(b.recommend()[0].token)
+    a.delete_items(["x"]), a.learn(["x"], [3], [100])
+    token = a.recommend()[0].token
+    sync(a, b)
+    assert b.reward(token)
+    sync(b, a)
+    assert table(a) == table(b) == stored(server.url) == {"x": (101, 4)}
 
 
 @pytest.mark.parametrize("stored_first", [True, False])

@@ -2,6 +2,7 @@
 #
 # An item's incarnation and epoch only ever rise, and a record counts if it has the latest of each.
 # So a deletion or a reset may take effect here before the store lists it, with the same end.
+# A reset from before the incarnation began has no effect on it, however late it comes.
 
 
 cdef int apply_records(LedgerWorker self, bytes body, double time, int parts) except -1:
@@ -48,7 +49,7 @@ cdef int apply_record(LedgerWorker self, const Record* record, double weight, in
     if parts & STORED:
         advance(ledger, arm, record.epoch)
         entry.shown = max(entry.shown, record.shown)
-    counts = counts and record.epoch == entry.epoch
+    counts = counts and max(record.epoch, entry.incarnation) >= entry.epoch
     if record.has_token:
         return count_token(ledger, arm, record, counts, parts)
     cdef Amount amount = times(record.amount, weight if counts else 0)
@@ -161,4 +162,4 @@ cdef inline int advance(Ledger ledger, Py_ssize_t arm, double epoch) except -1:
     if epoch <= ledger.entries[arm].epoch:
         return 0
     ledger.entries[arm].epoch = epoch
-    return ledger.clear(arm, STORED | PENDING)
+    return ledger.clear(arm, STORED | PENDING) if epoch > ledger.entries[arm].incarnation else 0

@@ -125,7 +125,8 @@ cdef bint is_gone(LedgerWorker self, const Record* record, item, Py_ssize_t arm)
     cdef const Entry* entry = NULL if arm == NONE else &self.ledger.entries[arm]
     cdef double incarnation = self.deletions.latest(item) if arm == NONE else entry.incarnation
     cdef bint is_known = not is_later(self.ledger, record, arm)
-    if record.epoch < (entry.epoch if is_known else self.resets.time_of(item)):
+    cdef double epoch = entry.epoch if is_known else self.resets.time_of(item)
+    if max(record.epoch, record.incarnation) < epoch:
         return True
     # Workers that add an item at the same time can give it different incarnations.
     if record.incarnation < incarnation and (
