@@ -140,6 +140,9 @@ def test_a_policy_must_choose_a_candidate():
 
     with pytest.raises(ValueError, match="arm 0, which is not a candidate"):
         simulate(changed(candidates=lambda t: {1, 2}), Deaf(), 9, 1)
+    for stray in -1, 4:
+        with pytest.raises(IndexError, match=f"candidates gave arm {stray} at t=8"):
+            simulate(changed(candidates=lambda t: [0, stray]), Deaf(), 9, 1)  # noqa: B023
 
 
 @pytest.mark.parametrize("holder", [list, tuple, iter, np.array, np.float32, dict.fromkeys])

@@ -1,3 +1,4 @@
+import io
 import math
 import multiprocessing
 import os
@@ -265,6 +266,13 @@ def test_lai_robbins_for_each_kind_of_bandit():
 def test_mistakes_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_names_and_counts_may_be_numpys_numbers():
+    sweep = {length: KLUCB(forget=klucb.Window(length)) for length in np.arange(5, 7)}
+    simulate(THREE, sweep, np.float32(9), np.int8(2), rng=0).save(file := io.BytesIO())
+    result = klucb.Result.load(io.BytesIO(file.getvalue()))
+    assert (list(result.regret), result.times[-1], result.runs) == ([5, 6], 9, 2)
 
 
 def test_policies_of_one_class_are_named_by_what_sets_them_apart():

@@ -49,8 +49,8 @@ cpdef Py_ssize_t as_count(object value, str name, Py_ssize_t low, Py_ssize_t hig
     if PyLong_CheckExact(value) and low <= PyNumber_AsSsize_t(value, NULL) <= high:
         return value
     try:
-        whole = int(value) if isinstance(value, float) and value.is_integer() else value
-        whole = operator.index(whole)
+        is_whole = isinstance(value, (float, cnp.floating)) and value.is_integer()
+        whole = int(value) if is_whole else operator.index(value)
     except TypeError:
         raise TypeError(f"{name} must be an integer, got {value!r}") from None
     if whole < low and high >= 10**18:  # a limit that nobody meets would only distract

@@ -75,6 +75,8 @@ cdef class UserWorld(World):
 
     cdef double simple_regret(self, int64_t time, cnp.ndarray means, cnp.ndarray counts) except? -1:
         arms = np.unique(as_arms(range(self.n_arms) if self.offered is None else self.offered))
+        for arm in arms[(arms < 0) | (arms >= self.n_arms)]:  # a Python policy got them unchecked
+            self.checked(arm, "candidates", time)
         if not counts[arms].any():
             return NAN
         ranked = arms[np.lexsort([-counts[arms], -means[arms]])]  # NaN comes last

@@ -5,13 +5,18 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from klucb._input.pairing import is_single
 
 
 def by_name(policies: Any) -> dict[str, Any]:
     """The policies under the names that they were given, or else under their classes'."""
     if isinstance(policies, Mapping):
-        named = dict(policies)
+        named = {
+            name.item() if isinstance(name, np.generic) else name: policy
+            for name, policy in policies.items()
+        }
     elif hasattr(policies, "select") or is_single(policies):
         named = {type(policies).__name__: policies}
     else:
