@@ -2,7 +2,8 @@
 #
 # The n-th pull of an arm gives the same reward whenever it is drawn. So a pull is counted when it
 # is chosen, and its reward is drawn only when it falls due, together with the rest of its streak.
-# The policy learns and chooses just as in a plain `Run`.
+# The policy learns and chooses just as in a plain `Run`. Where arms change, the rewards are drawn
+# for the rounds that the streak would take, and those that it does not take are put back.
 
 cdef enum:
     LONGEST_LOOK = 1024  # rewards of one arm that are drawn ahead
@@ -50,7 +51,7 @@ cdef class FastForward(Run):
     cdef double* ahead  # `room` rewards for each arm's look
     cdef Py_ssize_t room
     cdef double[LONGEST_LOOK] at_hand  # rewards that no look keeps
-    cdef Stream before  # they were drawn
+    cdef Stream before  # their arm's, before it drew them
     cdef int64_t stayed  # the rounds for which the latest arm has been pulled
 
     def __init__(self, *arguments):
@@ -164,7 +165,7 @@ cdef class FastForward(Run):
         # Among many arms, few need room for a look. Where arms change, a reward depends on its
         # round, so none can be kept for a later streak.
         if look.left == 0 and (self.pulls[arm] < 16 or self.arms.n_changes):
-            most = min(most, 1 + self.stayed // 2, LONGEST_LOOK) if self.arms.n_changes else 1
+            most = min(most, 1 + self.stayed // 8, LONGEST_LOOK) if self.arms.n_changes else 1
             self.before, rewards[0] = self.arms.streams[arm], self.at_hand
             self.draw_at_hand(arm, most)
             return most

@@ -21,14 +21,15 @@ cdef bint is_among(Py_ssize_t arm, object arms) except -1:
     return arm in arms
 
 
-cdef list list_of_arms(object chosen):
+cdef object read_arms(object chosen):
+    """A list of ints as it is, since making an array takes longer, and else an array of intp."""
     if type(chosen) is list:
         for arm in <list>chosen:
             if type(arm) is not int:
                 break
         else:
             return chosen
-    return as_arms(chosen).tolist()
+    return as_arms(chosen)
 
 
 @cython.final
@@ -88,7 +89,7 @@ cdef class PythonAgent(Agent):
         double* propensities,
     ) except -1 nogil:
         with gil:
-            return self.take_ranking(list_of_arms(self.policy.rank(k)), k, arms)
+            return self.take_ranking(read_arms(self.policy.rank(k)), k, arms)
 
     cdef Py_ssize_t choose_among(self, candidates, Py_ssize_t slots, Py_ssize_t* arms) except -1:
         """Rank these, or with no slots select one. Gives how many arms that makes."""
@@ -96,7 +97,7 @@ cdef class PythonAgent(Agent):
         # A policy may strike off the arms that it takes.
         given = candidates.copy() if type(candidates) in (list, set) else candidates
         if slots:
-            ranking = list_of_arms(self.policy.rank(min(slots, len(given)), given))
+            ranking = read_arms(self.policy.rank(min(slots, len(given)), given))
             n = slots if len(ranking) == slots else min(slots, len(set(candidates)))
             self.take_ranking(ranking, n, arms)
         else:
@@ -106,14 +107,14 @@ cdef class PythonAgent(Agent):
                 raise ValueError(f"{self.label} chose arm {arms[i]}, which is not a candidate")
         return n
 
-    cdef Py_ssize_t take_ranking(self, list ranking, Py_ssize_t k, Py_ssize_t* arms) except -1:
+    cdef Py_ssize_t take_ranking(self, ranking, Py_ssize_t k, Py_ssize_t* arms) except -1:
         cdef Py_ssize_t i
         self.take(ranking, "rank", k, arms)
         self.rankings += 1
         extend(&self.ranked_in, self.n_arms)
         for i in range(k):
             if self.ranked_in[arms[i]] == self.rankings:
-                raise ValueError(f"{self.label} ranked an arm twice: {ranking}")
+                raise ValueError(f"{self.label} ranked arm {arms[i]} twice")
             self.ranked_in[arms[i]] = self.rankings
         return k
 
@@ -124,14 +125,15 @@ cdef class PythonAgent(Agent):
                 arms[i] = self.choose()
             return 0
         with gil:
-            return self.take(list_of_arms(self.select_many(size)), "select_many", size, arms)
+            return self.take(read_arms(self.select_many(size)), "select_many", size, arms)
 
-    cdef int take(self, list chosen, str method, Py_ssize_t size, Py_ssize_t* arms) except -1:
+    cdef int take(self, chosen, str method, Py_ssize_t size, Py_ssize_t* arms) except -1:
         cdef Py_ssize_t i
         if len(chosen) != size:
             raise ValueError(f"{self.label} gave {len(chosen)} arms for {method}({size})")
         for i in range(size):
-            arms[i] = self.checked(as_arm(chosen[i]))
+            arms[i] = as_arm((<list>chosen)[i]) if type(chosen) is list else integers(chosen)[i]
+            self.checked(arms[i])
         return 0
 
     cdef inline Py_ssize_t checked(self, Py_ssize_t arm) except -1:
