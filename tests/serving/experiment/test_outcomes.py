@@ -8,7 +8,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from klucb import Experiment, compare
+from klucb import Experiment, Recommender, compare
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
@@ -216,6 +216,13 @@ def test_past_its_limit_it_serves_and_warns():
     assert [test.reward(token) for token in tokens] == [True] * 10 + [False] * 10
     assert test.stats()["visitors"].sum() == test.stats()["rewards"].sum() == 10
     assert "counts no new ones" in test.health()["warnings"][0]
+
+
+def test_a_recommender_with_the_same_secret_has_other_tokens():
+    test, recommender = Experiment(["a", "b"], secret="s"), Recommender(["a", "b"], secret="s")
+    assert not test.reward(recommender.recommend()[0].token)
+    assert not any(recommender.reward(test.assign(user).token) for user in (None, "ann", "bob"))
+    assert recommender.health()["rejected"]["forged"] == 3
 
 
 def test_bad_calls_change_nothing():

@@ -10,7 +10,8 @@ cdef Outcome redeem(LedgerWorker self, token, bint seen, double value) except *:
     owner = self.verify_token(token, &verified)
     self.enter()
     try:
-        if owner is None:
+        # An experiment with the same name and secret signs alike, but its payload is no record.
+        if owner is None or not verified.payload[0] & records.IS_RECORD:
             return FORGED
         records.read(verified.payload, verified.payload + verified.size, &record)
         record.has_token, record.time, record.serial = True, verified.time, verified.serial
