@@ -149,7 +149,7 @@ cdef class Ledger:
             return number
         reserve(&self.groups, self.n_segments + 2)
         self.n_segments += 1
-        self.groups[self.n_segments] = hash_table.empty(sizeof(Group))
+        self.groups[self.n_segments] = hash_table.empty(sizeof(CellGroup))
         self.segment_names.append(name)
         self.segments[name] = self.n_segments
         return self.n_segments
@@ -164,7 +164,7 @@ cdef class Ledger:
                 last = self.cells[last].next
             index = new_cell(self, arm, segment, 0, last)
             at = hash_table.find_or_add(&self.groups[segment], arm)
-            (<Group*>self.groups[segment].records)[at].first = index
+            (<CellGroup*>self.groups[segment].records)[at].first = index
         while self.cells[index].number != number:
             last, index = index, next_in_group(self, index)
             if index == NONE or self.cells[index].number < number:

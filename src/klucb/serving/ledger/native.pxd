@@ -10,7 +10,8 @@
 # Each segment that has shown the item has such a group of cells. Segment 0 has all traffic.
 
 cimport cython
-from cpython.object cimport Py_EQ, PyObject_RichCompareBool
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
 from libc.math cimport exp2
 from libc.stdint cimport uint8_t, uint64_t
 
@@ -77,7 +78,7 @@ cdef struct Entry:
     uint8_t recreated  # `incarnation` is the time of a deletion of this very item
 
 
-cdef packed struct Group:  # an item's cells in one segment
+cdef packed struct CellGroup:  # an item's cells in one segment
     uint64_t arm
     int first
 
@@ -263,7 +264,9 @@ cdef inline uint64_t hash_of(object item) except 0:
 cdef inline Py_ssize_t arm_of(Ledger self, object item) except -2:
     """The arm of a plain `str` or `int`, or NONE."""
     cdef Py_ssize_t arm = hash_table.find(&self.arms, hash_of(item))
-    if arm >= 0 and PyObject_RichCompareBool(self.items[arm], item, Py_EQ):
+    if arm >= 0 and (
+        PyList_GET_ITEM(self.items, arm) == <PyObject*>item or self.items[arm] == item
+    ):
         return arm
     return self.clashes.get(item, <int>NONE) if self.clashes else NONE
 
@@ -280,7 +283,7 @@ cdef inline int first_cell(Ledger self, Py_ssize_t arm, int segment) noexcept no
     if segment > self.n_segments:
         return NONE
     cdef Py_ssize_t at = hash_table.find(&self.groups[segment], arm)
-    return NONE if at < 0 else (<const Group*>self.groups[segment].records)[at].first
+    return NONE if at < 0 else (<const CellGroup*>self.groups[segment].records)[at].first
 
 
 cdef inline int next_in_group(Ledger self, int index) noexcept nogil:

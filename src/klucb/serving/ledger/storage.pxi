@@ -81,7 +81,9 @@ cdef int free_if_empty(Ledger self, int segment) except -1:
     cdef int index
     indices = []
     for at in range(groups.size):
-        index = (<const Group*>groups.records)[at].first if hash_table.is_used(groups, at) else NONE
+        if not hash_table.is_used(groups, at):
+            continue
+        index = (<const CellGroup*>groups.records)[at].first
         while index != NONE:
             cell = &self.cells[index]
             if cell.local != NONE or scale * max(cell.known.count, cell.known.total) > least:
