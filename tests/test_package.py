@@ -7,6 +7,7 @@ import re
 import runpy
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -67,6 +68,24 @@ def test_the_users_of_a_policy_reach_it_only_as_the_manual_says():
     assert cimported["simulation"] == {"policies.agent"}
     columns = {f"arms.native.{name}" for name in ("Columns", "Row", "NO_ROW", "Model")}
     assert cimported["serving"] == {"policies.agent", *columns}
+
+
+def test_a_name_stands_for_one_type():
+    """A type may be declared in a .pxd, and defined in the file that compiles with it."""
+    definition = r"^(?:cdef |ctypedef )?(?:packed )?(?:class|struct|enum) (\w+)"
+    homes = defaultdict(set)
+    for path in SOURCE.rglob("*"):
+        if path.suffix in (".py", *COMPILED):
+            for name in re.findall(definition, path.read_text("utf-8"), re.MULTILINE):
+                homes[name].add(path)
+    assert len(homes) > 100
+    for name, paths in homes.items():
+        declared = [path for path in paths if path.suffix == ".pxd"]
+        defined = [path for path in paths if path.suffix != ".pxd"]
+        assert len(declared) <= 1 and len(defined) <= 1, name
+        if declared and defined:
+            assert re.search(rf"^cdef class {name}\b", declared[0].read_text("utf-8"), re.M), name
+            assert defined[0].is_relative_to(declared[0].parent), name
 
 
 def test_a_changed_declaration_leaves_no_generated_code_behind(tmp_path, monkeypatch):

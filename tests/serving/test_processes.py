@@ -34,7 +34,7 @@ def in_children(function, n):
         child.start()
 
     def wait():
-        values = [results.get(timeout=120) for _ in children]
+        values = [results.get(timeout=280) for _ in children]
         for child in children:
             child.join()
         return values

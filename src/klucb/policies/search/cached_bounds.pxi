@@ -20,8 +20,8 @@ cdef enum:
     SEVERAL = 24  # so few arms are quicker to scan than to search when the best mean jumps
 
 
-# A search under way.
-cdef struct Progress:
+# A search on its way down the tournament.
+cdef struct Descent:
     double best  # mean
     double least  # the smallest index so far
     int* nodes  # those whose tied arms have that index
@@ -89,23 +89,23 @@ cdef class CachedBounds(Tournament):
         if rest.upper == INFINITY:  # there is an unplayed arm
             return self.tied_arm(1, below(stream, rest.ties))
 
-        cdef Progress progress = Progress(rest.upper, INFINITY, <int*>self.scores, 0, 0)
+        cdef Descent descent = Descent(rest.upper, INFINITY, <int*>self.scores, 0, 0)
         if leader_available(self):
-            progress.best = max(rest.upper, self.table.arms[self.leader].mean)
-            progress.least = index_at(self, self.leader, progress.best)
-        cdef double leader_index = progress.least
-        search_subtree(self, &progress, 1, &rest, NOBODY, 0)
-        if progress.found == 0:
+            descent.best = max(rest.upper, self.table.arms[self.leader].mean)
+            descent.least = index_at(self, self.leader, descent.best)
+        cdef double leader_index = descent.least
+        search_subtree(self, &descent, 1, &rest, NOBODY, 0)
+        if descent.found == 0:
             return self.leader
-        if progress.least == leader_index and leader_available(self):
+        if descent.least == leader_index and leader_available(self):
             self.unseat_leader()
             return self.anywhere(stream)
 
-        cdef Py_ssize_t i = 0, rank = below(stream, progress.ties)
-        while rank >= outcome(self, progress.nodes[i]).ties:
-            rank -= outcome(self, progress.nodes[i]).ties
+        cdef Py_ssize_t i = 0, rank = below(stream, descent.ties)
+        while rank >= outcome(self, descent.nodes[i]).ties:
+            rank -= outcome(self, descent.nodes[i]).ties
             i += 1
-        return self.tied_arm(progress.nodes[i], rank)
+        return self.tied_arm(descent.nodes[i], rank)
 
     cdef void prove_lead(self, const int* arms, SafeRounds* safe) noexcept nogil:
         """With the best mean, the leader's index is its penalty. The slope of a rival's evidence in
@@ -177,33 +177,33 @@ cdef inline double index_at(CachedBounds self, int arm, double best) noexcept no
     return self.model.evidence(arm, best) + self.bounds[arm].penalty
 
 
-cdef inline bint ruled_out(const Progress* progress, double bound, double anchor) noexcept nogil:
-    return (bound > progress.least) & (anchor <= progress.best)
+cdef inline bint ruled_out(const Descent* descent, double bound, double anchor) noexcept nogil:
+    return (bound > descent.least) & (anchor <= descent.best)
 
 
-cdef double renew_bound(CachedBounds self, const Progress* progress, int arm) noexcept nogil:
+cdef double renew_bound(CachedBounds self, const Descent* descent, int arm) noexcept nogil:
     """The arm's index. Its new bound splits its slack between a fall of the best mean and a
     rise of the least index, unless the best mean is standing still.
     """
     cdef CachedBound* entry = &self.bounds[arm]
-    if entry.anchor == progress.best:
+    if entry.anchor == descent.best:
         return entry.bound
-    cdef double value = index_at(self, arm, progress.best)
+    cdef double value = index_at(self, arm, descent.best)
     cdef double mean = self.table.arms[arm].mean
-    cdef double kept = (0.5 * (value + progress.least) - entry.penalty) / (value - entry.penalty)
-    if value <= progress.least or entry.solved_at == progress.best:
-        entry.bound, entry.anchor = value, progress.best
+    cdef double kept = (0.5 * (value + descent.least) - entry.penalty) / (value - entry.penalty)
+    if value <= descent.least or entry.solved_at == descent.best:
+        entry.bound, entry.anchor = value, descent.best
     elif kept > 0:  # the evidence grows about as the square of the distance from the mean
-        entry.anchor = at_most(mean + (progress.best - mean) * sqrt(kept), progress.best)
+        entry.anchor = at_most(mean + (descent.best - mean) * sqrt(kept), descent.best)
         entry.bound = index_at(self, arm, entry.anchor)
     else:
         entry.bound, entry.anchor = entry.penalty, -INFINITY
-    entry.solved_at = progress.best
+    entry.solved_at = descent.best
     return value
 
 
 cdef inline void search_subtree(
-    CachedBounds self, Progress* progress, Py_ssize_t node, const Match* match, int known,
+    CachedBounds self, Descent* descent, Py_ssize_t node, const Match* match, int known,
     double value,
 ) noexcept nogil:
     """Search a subtree from left to right. `value` is the index of the arm `known`."""
@@ -212,23 +212,23 @@ cdef inline void search_subtree(
     cdef const CachedBound* entry = &self.bounds[match.winner]
     if match.winner != known:
         value = NAN
-        if not ruled_out(progress, entry.bound, entry.anchor):
-            value = renew_bound(self, progress, match.winner)
-    if value < progress.least:
-        progress.least, progress.found, progress.ties = value, 0, 0
-    if node < self.leaves and not ruled_out(progress, match.lower, match.anchor):
-        search_below(self, progress, node, match.winner, value)
-    elif value == progress.least:
-        progress.nodes[progress.found] = <int>node
-        progress.found += 1
-        progress.ties += match.ties
+        if not ruled_out(descent, entry.bound, entry.anchor):
+            value = renew_bound(self, descent, match.winner)
+    if value < descent.least:
+        descent.least, descent.found, descent.ties = value, 0, 0
+    if node < self.leaves and not ruled_out(descent, match.lower, match.anchor):
+        search_below(self, descent, node, match.winner, value)
+    elif value == descent.least:
+        descent.nodes[descent.found] = <int>node
+        descent.found += 1
+        descent.ties += match.ties
 
 
 cdef void search_below(
-    CachedBounds self, Progress* progress, Py_ssize_t node, int known, double value
+    CachedBounds self, Descent* descent, Py_ssize_t node, int known, double value
 ) noexcept nogil:
     cdef Match left = outcome(self, 2 * node)
     cdef Match right = outcome(self, 2 * node + 1)
-    search_subtree(self, progress, 2 * node, &left, known, value)
-    search_subtree(self, progress, 2 * node + 1, &right, known, value)
+    search_subtree(self, descent, 2 * node, &left, known, value)
+    search_subtree(self, descent, 2 * node + 1, &right, known, value)
     self.rematch(node)
