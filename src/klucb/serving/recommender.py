@@ -211,7 +211,9 @@ class Recommender(Service, Generic[ItemT]):
         """A list of n slates, at most 100 million, with no feedback between them: a mailing.
 
         The other arguments are those of `recommend`. In a loop of that method, the earlier slates
-        would count as failures until their rewards come. Here they stay open to the end.
+        would count as failures until their rewards come. Here they stay open to the end. If no
+        token has been rewarded yet, this worker then keeps them open for up to a day, until half of
+        their expected rewards have come or the rewards have stopped.
         """
         return self._worker.recommend_many(n, k, candidates, scores, values, segment)
 
