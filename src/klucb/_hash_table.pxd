@@ -7,17 +7,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from klucb._memory cimport release, reserve
-
-cdef extern from *:
-    """
-    #ifdef _MSC_VER
-    #define klucb_prefetch(address) ((void)0)
-    #else  /* the empty statement keeps GCC from dropping a function that does nothing else */
-    #define klucb_prefetch(address) { __builtin_prefetch(address); __asm__ volatile(""); }
-    #endif
-    """
-    void klucb_prefetch(const void* address) noexcept nogil
+from klucb._memory cimport prefetch, release, reserve
 
 cdef enum:
     MOST_SLOTS = 1 << 30
@@ -79,10 +69,19 @@ cdef inline uint32_t* probe(const HashTable* table, uint64_t key) noexcept nogil
     return table.slots + at
 
 
-cdef inline void prefetch(const HashTable* table, uint64_t key) noexcept nogil:
-    """Start to fetch the key's slot, which in a large table is slow to come."""
-    if table.size:
-        klucb_prefetch(table.slots + (hash_of(key) & (table.n_slots - 1)))
+cdef inline bint is_large(const HashTable* table) noexcept nogil:
+    """Whether it outgrows the processor's cache, so that a look-up waits for memory."""
+    return table.size > 1 << 14
+
+
+cdef inline void prefetch_slot(const HashTable* table, uint64_t key) noexcept nogil:
+    if is_large(table):
+        prefetch(table.slots + (hash_of(key) & (table.n_slots - 1)))
+
+
+cdef inline Py_ssize_t likely_number(const HashTable* table, uint64_t key) noexcept nogil:
+    """That of the record in the key's first slot, which is most often its own; or -1."""
+    return number_in(table, table.slots[hash_of(key) & (table.n_slots - 1)]) if table.size else -1
 
 
 cdef inline Py_ssize_t find(const HashTable* table, uint64_t key) noexcept nogil:
@@ -104,7 +103,7 @@ cdef inline int enlarge(HashTable* table) except -1:
     memset(table.slots, 0, n_slots * sizeof(uint32_t))
     table.n_slots = <int>n_slots
     for number in range(table.size):
-        prefetch(table, key_of(table, min(number + 16, table.size - 1)))
+        prefetch_slot(table, key_of(table, min(number + 16, table.size - 1)))
         key = key_of(table, number)
         probe(table, key)[0] = slot_for(table, key, number)
     return 0

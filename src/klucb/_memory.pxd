@@ -43,8 +43,15 @@ cdef extern from *:
         : klucb_lengthen(address, (size_t)(n), sizeof **(address), zeroed))
     #define klucb_reserve(address, n) klucb_grow(address, n, 0)
     #define klucb_extend(address, n) klucb_grow(address, n, 1)
+
+    #ifdef _MSC_VER
+    #define klucb_prefetch(address) ((void)0)
+    #else  /* the empty statement keeps GCC from dropping a function that does nothing else */
+    #define klucb_prefetch(address) { __builtin_prefetch(address); __asm__ volatile(""); }
+    #endif
     """
     int reserve "klucb_reserve"(void* address, Py_ssize_t n) except -1 nogil
     int extend "klucb_extend"(void* address, Py_ssize_t n) except -1 nogil
     Py_ssize_t length "klucb_length"(const void* array) noexcept nogil
     void release "klucb_release"(void* array) noexcept nogil
+    void prefetch "klucb_prefetch"(const void* address) noexcept nogil  # starts to load it

@@ -12,6 +12,11 @@ cdef class Columns:
         """An arm's amounts in a segment. They are 0 if it has none."""
         return Row(0, 0, 0, NO_ROW, <int>arm, segment)
 
+    cdef void read_many(self, const int* arms, Py_ssize_t n, int segment, Row* rows) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n):
+            rows[i] = self.read(arms[i], segment)
+
     cdef double scale(self) noexcept nogil:
         """What a count of 1 now weighs. Decay lowers it, and so does a dispersion."""
         return 1
@@ -51,12 +56,14 @@ cdef class ArmRows:
     def __dealloc__(self):
         release(self.arms)
         release(self.places)
+        release(self.as_read)
         release(self.counts)
 
     cdef int resize(self, Py_ssize_t n) except -1 nogil:
         """Have this many rows, whose columns are yet to be written."""
         reserve(&self.arms, n)
         reserve(&self.places, n)
+        reserve(&self.as_read, n)
         reserve(&self.counts, 8 * n)
         self.totals, self.pending = self.counts + n, self.counts + 2 * n
         self.values, self.tilts = self.counts + 3 * n, self.counts + 4 * n
@@ -69,9 +76,10 @@ cdef class ArmRows:
         """Give each row its arm's amounts in all traffic. t and K then count only these arms."""
         cdef double pulls = 0
         cdef Py_ssize_t i
-        cdef Row row
+        cdef const Row* row
+        columns.read_many(self.arms, self.n, 0, self.as_read)
         for i in range(self.n):
-            row = columns.read(self.arms[i], 0)
+            row = &self.as_read[i]
             self.counts[i], self.pending[i] = scale * row.count, scale * row.pending
             self.totals[i] = scale * per_reward * row.total
             pulls += row.count + row.pending
@@ -84,10 +92,11 @@ cdef class ArmRows:
         cdef const double* pending = self.pending
         cdef Pulls added = Pulls(held.mean, held.weight)
         cdef Py_ssize_t i
+        cdef bint tilted = self.tilted
         for i in range(self.n):
-            if self.tilted:
+            if tilted:
                 held = prior_of_row(self, i, prior)
-            if held.patience or self.tilted:
+            if held.patience or tilted:
                 added = prior_for(&held, counts[i] + pending[i], totals[i] + pending[i] * held.low)
             counts[i] += added.weight
             totals[i] += added.weight * added.mean

@@ -171,6 +171,7 @@ cdef struct Row:
 
 cdef class Columns:
     cdef Row read(self, Py_ssize_t arm, int segment) noexcept nogil
+    cdef void read_many(self, const int* arms, Py_ssize_t n, int segment, Row* rows) noexcept nogil
     cdef double scale(self) noexcept nogil
     cdef double pulls(self, int segment) noexcept nogil
     cdef double load(
@@ -186,6 +187,7 @@ cdef class ArmRows:
     cdef Py_ssize_t room  # from one column to the next
     cdef int* arms
     cdef Py_ssize_t* places  # among the candidates
+    cdef Row* as_read  # from a `Columns`
     cdef double* counts  # these three are as in a `Row`
     cdef double* totals
     cdef double* pending

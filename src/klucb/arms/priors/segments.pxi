@@ -60,16 +60,18 @@ cdef class Hierarchy(Sweep):
         Call `read` first. `lifts` multiply the priors' means, unless they are NULL.
         """
         cdef double scale = self.columns.scale(), pulls = 0
-        cdef PriorState overall
+        cdef PriorState overall = self.prior
         cdef Borrowed prior
         cdef Py_ssize_t i
         cdef Row own, whole
         cdef const double* columns = rows.scratch
+        self.columns.read_many(rows.arms, rows.n, segment, rows.as_read)
         for i in range(rows.n):
-            own = in_shares(self, self.columns.read(rows.arms[i], segment), scale)
+            own = in_shares(self, rows.as_read[i], scale)
             whole.count, whole.total = columns[i], columns[rows.room + i]
             whole.pending = columns[2 * rows.room + i]
-            overall = prior_of_row(rows, i, &self.prior)
+            if rows.tilted:
+                overall = prior_of_row(rows, i, &self.prior)
             prior = borrowed(self, &overall, own, whole, scale)
             rows.counts[i], rows.pending[i] = own.count + prior.weight, own.pending
             rows.totals[i] = own.total + prior.shape * (1 if lifts == NULL else lifts[i])

@@ -91,7 +91,9 @@ cdef class Visitors:
 
     cdef int empty_queue(self, Py_ssize_t most) except -1:
         for _ in range(min(self.tail - self.head, most)):
-            hash_table.prefetch(&self.rows, self.queue[min(self.head + 8, self.tail - 1)].identity)
+            hash_table.prefetch_slot(
+                &self.rows, self.queue[min(self.head + 8, self.tail - 1)].identity
+            )
             self.add_visit(self.queue + self.head)
             self.head += 1
         if self.head == self.tail:

@@ -263,7 +263,11 @@ cdef inline uint64_t hash_of(object item) except 0:
 
 cdef inline Py_ssize_t arm_of(Ledger self, object item) except -2:
     """The arm of a plain `str` or `int`, or NONE."""
-    cdef Py_ssize_t arm = hash_table.find(&self.arms, hash_of(item))
+    return arm_by_hash(self, item, hash_of(item))
+
+
+cdef inline Py_ssize_t arm_by_hash(Ledger self, object item, uint64_t key) except -2:
+    cdef Py_ssize_t arm = hash_table.find(&self.arms, key)
     if arm >= 0 and (
         PyList_GET_ITEM(self.items, arm) == <PyObject*>item or self.items[arm] == item
     ):

@@ -19,7 +19,11 @@ cdef inline Amount amount_in(Ledger ledger, int index, double scale) noexcept no
 
 cdef inline int find_cell(Ledger ledger, Py_ssize_t arm, int segment, int number) noexcept nogil:
     """An item's cell in a segment, or NONE."""
-    cdef int index = first_cell(ledger, arm, segment)
+    return cell_in_group(ledger, first_cell(ledger, arm, segment), number)
+
+
+cdef inline int cell_in_group(Ledger ledger, int index, int number) noexcept nogil:
+    """The same, from the first cell of the group, which may be NONE."""
     if number == 0 or index == NONE:
         return index
     index = next_in_group(ledger, index)

@@ -34,6 +34,21 @@ cdef class LedgerColumns(Columns):
     cdef Row read(self, Py_ssize_t arm, int segment) noexcept nogil:
         return row_of(self, find_cell(self.ledger, arm, segment, self.number), arm, segment)
 
+    cdef void read_many(self, const int* arms, Py_ssize_t n, int segment, Row* rows) noexcept nogil:
+        """In a large catalogue each step waits for memory, so it is begun for all the arms."""
+        cdef Py_ssize_t i
+        cdef int first, index
+        for i in range(n if 0 < segment <= self.ledger.n_segments else 0):
+            hash_table.prefetch_slot(&self.ledger.groups[segment], arms[i])
+        for i in range(n):
+            rows[i].number = first = first_cell(self.ledger, arms[i], segment)
+            if first != NONE:
+                prefetch(&self.ledger.cells[first])
+                prefetch(&self.ledger.cells[first].ages)  # a cell can lie in two cache lines
+        for i in range(n):
+            index = cell_in_group(self.ledger, rows[i].number, self.number)
+            rows[i] = row_of(self, index, arms[i], segment)
+
     cdef double scale(self) noexcept nogil:
         return scale_to(self.ledger, self.ledger.clock.latest) / self.dispersion
 

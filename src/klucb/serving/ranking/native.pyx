@@ -2,13 +2,15 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.math cimport NAN, exp, fabs
 from libc.stdint cimport int64_t
 
+from klucb cimport _hash_table as hash_table
 from klucb._input.native cimport (
     TINY_INPUT, as_count, as_list, doubles, integers, is_number, line_up, new_vector,
 )
-from klucb._memory cimport extend, length, release
+from klucb._memory cimport extend, length, prefetch, release
 from klucb.arms.native cimport NO_ROW, Columns, Model, Row
 from klucb.formulas.variates cimport Stream
 from klucb.inference.ranges cimport RANGES
@@ -17,10 +19,10 @@ from klucb.serving.items cimport MOST_ITEMS, as_segment
 from klucb.serving.ledger.ages cimport STAGES, Ages, read_ages, time_constant
 from klucb.serving.ledger.native cimport (
     NONE, WHEN_REWARDED, WHEN_SEEN, WHEN_SERVED, Calibration, Cell, Counting, Ledger, LedgerWorker,
-    Listener, arm_of, is_eligible, now, scale_to,
+    Listener, arm_by_hash, first_cell, hash_of, is_eligible, now, scale_to,
 )
 from klucb.serving.ledger.records cimport SCORED, SERVED, Amount
-from klucb.serving.ledger.totals cimport MOST_ATOMS, atoms_of, find_cell
+from klucb.serving.ledger.totals cimport MOST_ATOMS, atoms_of, cell_in_group, find_cell
 from klucb.serving.tokens cimport Impression
 
 import numpy as np

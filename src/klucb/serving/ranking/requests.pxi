@@ -54,7 +54,7 @@ cdef int begin(Recommending self, Candidates listed, segment, Request* request) 
     cdef Py_ssize_t* arms = NULL if listed is None else integers(listed.arms)
     request[0] = Request(arms, 0, NULL, NULL, 0)
     self.enter()
-    cdef bint is_known = listed is None or look_up(self, listed.items, arms)
+    cdef bint is_known = listed is None or look_up(self.ledger, listed.items, arms)
     if not is_known:
         self.leave()
         listed.items = items.as_items(listed.items)  # all must be valid before one is added
@@ -73,12 +73,24 @@ cdef int begin(Recommending self, Candidates listed, segment, Request* request) 
     return 0
 
 
-cdef bint look_up(Recommending self, list values, Py_ssize_t* arms) noexcept:
-    """Write the items' arms. Gives False at the first value that is not a known item."""
-    cdef Py_ssize_t i
+cdef bint look_up(Ledger ledger, list values, Py_ssize_t* arms) noexcept:
+    """Write the items' arms. Gives False if a value is not a known item.
+
+    In a large catalogue each step waits for memory, so it is begun for all items before the next.
+    """
+    cdef Py_ssize_t i, arm
     for i in range(len(values)):
         value = values[i]
-        arms[i] = arm_of(self.ledger, value) if type(value) is str or type(value) is int else NONE
+        if type(value) is not str and type(value) is not int:
+            return False
+        arms[i] = <Py_ssize_t>hash_of(value)
+        hash_table.prefetch_slot(&ledger.arms, arms[i])
+    for i in range(len(values) if hash_table.is_large(&ledger.arms) else 0):
+        if (arm := hash_table.likely_number(&ledger.arms, arms[i])) >= 0:
+            prefetch(&ledger.entries[arm])
+            prefetch(PySequence_Fast_ITEMS(ledger.items) + arm)
+    for i in range(len(values)):
+        arms[i] = arm_by_hash(ledger, values[i], arms[i])
         if arms[i] == NONE:
             return False
     return True
