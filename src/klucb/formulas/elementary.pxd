@@ -95,6 +95,11 @@ cdef inline double log_of(Ratio r) noexcept nogil:
     return (r.octaves * LN2 + 2 * s) + atanh_tail(s)
 
 
+cdef inline double log_plus(double y, double x) noexcept nogil:
+    """ln(y / x), or 0 if that is more."""
+    return log_of(ratio(at_least(y, x), x))
+
+
 cdef inline double excess(Ratio r, double x, double difference) noexcept nogil:
     """(y - x) - x ln(y / x), with the leading terms cancelled by hand when y is near x."""
     cdef double s = r.top / r.bottom

@@ -20,6 +20,7 @@ cdef enum Task:
     POSTERIOR  # x is the mean and y the count
     # For the common loop.
     DECAY  # e^-x
+    LOG_PLUS  # ln(y / x), or 0 if that is more
     GAMMA  # a draw of shape x
     BETA_LEVEL
     NORMAL_LEVEL

@@ -12,17 +12,13 @@ cdef class Likelihood(Rule):
     cdef int score(
         self, const int* arms, Py_ssize_t n, double* scores, Stream* stream
     ) except -1 nogil:
-        cdef double one = 1
         cdef Py_ssize_t i
         self.model.evidences(arms, n, best_mean(self.table, arms, n), scores)
         if n < SHORTEST_LOOP:
             for i in range(n):
                 scores[i] = exp_minus(scores[i])
-            return 0
-        cdef Batch batch = Batch(
-            DECAY, n, operand(scores, 8), operand(&one, 0), operand(&one, 0), <char*>scores, 8, NULL
-        )
-        routines.common(&batch)
+        else:
+            run_common(DECAY, n, scores, 1, NULL)
         return 0
 
     cdef dict settings(self):

@@ -50,7 +50,7 @@ cdef void refill(
 ) noexcept nogil:
     cdef const Atoms* atoms
     cdef Py_ssize_t j, taken
-    cdef double one = 1, scale = self.table.scale
+    cdef double scale = self.table.scale
     draws.used = draws.size = 0
     while draws.size < BLOCK and draws.place < n:
         atoms = &self.samples.samples[arms[draws.place]].support.atoms
@@ -61,11 +61,7 @@ cdef void refill(
         draws.atom += taken
         if draws.atom == atoms.size:
             draws.place, draws.atom = draws.place + 1, 0
-    cdef Batch batch = Batch(
-        GAMMA, draws.size, operand(draws.values, 8), operand(&one, 0), operand(&one, 0),
-        <char*>draws.values, 8, stream,
-    )
-    routines.common(&batch)
+    run_common(GAMMA, draws.size, draws.values, 1, stream)
 
 
 cdef class NPTS(Policy):

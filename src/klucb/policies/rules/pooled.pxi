@@ -5,9 +5,8 @@ cdef inline double crowding_of(double n_arms) noexcept nogil:
     return 1 + 1.5 * log(at_least(n_arms, 1))
 
 
-cdef inline double pooled_delta(double t, double count, double crowding) noexcept nogil:
+cdef inline double pooled_delta(double leading, double crowding) noexcept nogil:
     """L^2 / (L + crowding), with L = ln+(t / count). Its ratio to KL-UCB+'s L tends to 1."""
-    cdef double leading = log_of(ratio(at_least(t, count), count))
     return leading * leading / (leading + crowding)
 
 
@@ -20,14 +19,19 @@ cdef class PooledExploration(Exploration):
         self.timeless = True
 
     cdef Level level(self, const Now* now, double count) noexcept nogil:
-        cdef double delta = pooled_delta(now.prior.t, count, crowding_of(now.prior.n_arms))
-        return Level(delta, 0, 0, INFINITY)
+        cdef double leading = elementary.log_plus(now.prior.t, count)
+        return Level(pooled_delta(leading, crowding_of(now.prior.n_arms)), 0, 0, INFINITY)
 
     cdef int deltas(self, const Now* now, double* counts, Py_ssize_t n) except -1 nogil:
         cdef double t = now.prior.t, crowding = crowding_of(now.prior.n_arms)
         cdef Py_ssize_t i
-        for i in range(n):  # this loop vectorises
-            counts[i] = pooled_delta(t, counts[i], crowding)
+        if n < 16:
+            for i in range(n):
+                counts[i] = elementary.log_plus(t, counts[i])
+        else:
+            run_common(LOG_PLUS, n, counts, t, NULL)
+        for i in range(n):
+            counts[i] = pooled_delta(counts[i], crowding)
         return 0
 
 

@@ -37,4 +37,14 @@ cdef class Rule:
         return None
 
 
+cdef inline void run_common(
+    Task task, Py_ssize_t n, double* values, double y, Stream* stream
+) noexcept nogil:
+    """Replace n values by a vector loop's function of each, and of y."""
+    cdef Batch batch = Batch(
+        task, n, operand(values, 8), operand(&y, 0), operand(&y, 0), <char*>values, 8, stream
+    )
+    routines.common(&batch)
+
+
 cdef object BERNOULLI = Bernoulli()  # the default family
