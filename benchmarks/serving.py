@@ -5,6 +5,7 @@ import tempfile
 import threading
 import time
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import gittins
@@ -26,6 +27,10 @@ def twenty_requests(recommender, *arguments, **options):
     for _ in range(20):
         token = recommender.recommend(*arguments, **options)[0].token
     recommender.reward(token)
+
+
+def request_among(recommender, pools):
+    return recommender.recommend(1, next(pools))[0].token
 
 
 MAILINGS = (
@@ -118,3 +123,9 @@ def requests(store):
             )
         cost(f"{size} with scores", scored, "without", plain, 2)
         cost(f"{size} in a segment", segmented, "without", plain, 2)
+
+    table("A request with 500 candidates that it has not just seen", "items", "time")
+    for n in 10_000, 300_000:
+        recommender, items = warmed(n)
+        pools = cycle([[items[at] for at in rng.choice(n, 500, replace=False)] for _ in range(400)])
+        row(f"{n:,}", duration(seconds(partial(request_among, recommender, pools), budget=2)))
