@@ -7,7 +7,7 @@ cdef enum:
 
 cdef struct IntervalTask:
     const Mixture* mixture
-    double surprise
+    double log_inverse_alpha
     const double* means
     const double* counts
     double* lower
@@ -22,7 +22,7 @@ cdef inline void solve_block(
     """`mixtures.interval`, a step at a time. With a constant `kind`, each step vectorises."""
     cdef double[BLOCK] centres, weights, sizes, lower, upper
     cdef Mixture mixture = task.mixture[0]
-    cdef double surprise = task.surprise + mixtures.overhead(kind)
+    cdef double log_inverse_alpha = task.log_inverse_alpha + mixtures.overhead(kind)
     cdef const double* means = task.means + start
     cdef const double* counts = task.counts + start
     cdef Data data
@@ -33,7 +33,8 @@ cdef inline void solve_block(
         centres[i], weights[i], sizes[i] = data.centre, data.weight, data.size
     cdef Batch batch = Batch(
         BETA_LEVEL if mixtures.mixes_coins(kind) else NORMAL_LEVEL, n,
-        operand(sizes, 8), operand(weights, 8), operand(&surprise, 0), <char*>sizes, 8, NULL,
+        operand(sizes, 8), operand(weights, 8), operand(&log_inverse_alpha, 0),
+        <char*>sizes, 8, NULL,
     )
     routines.common(&batch)
     batch.x, batch.y = operand(centres, 8), operand(sizes, 8)
@@ -67,7 +68,9 @@ cdef void solve_part(void* context, Py_ssize_t part) noexcept nogil:
         start += n
 
 
-cdef tuple solve(const Mixture* mixture, cnp.ndarray means, cnp.ndarray counts, double surprise):
+cdef tuple solve(
+    const Mixture* mixture, cnp.ndarray means, cnp.ndarray counts, double log_inverse_alpha
+):
     """The two arrays are contiguous, and of one shape."""
     lower = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(means), cnp.PyArray_DIMS(means), cnp.NPY_DOUBLE, 0)
     upper = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(means), cnp.PyArray_DIMS(means), cnp.NPY_DOUBLE, 0)
@@ -76,7 +79,7 @@ cdef tuple solve(const Mixture* mixture, cnp.ndarray means, cnp.ndarray counts, 
     for at in range(0, size, STRETCH):
         n = min(size - at, STRETCH)
         task = IntervalTask(
-            mixture, surprise, doubles(means) + at, doubles(counts) + at,
+            mixture, log_inverse_alpha, doubles(means) + at, doubles(counts) + at,
             doubles(lower) + at, doubles(upper) + at, n, max(min(n // SHARE, MOST_THREADS), 1),
         )
         if n <= BLOCK:
@@ -88,13 +91,13 @@ cdef tuple solve(const Mixture* mixture, cnp.ndarray means, cnp.ndarray counts, 
     return lower, upper
 
 
-cdef tuple intervals(const Mixture* mixture, object mean, object count, double surprise):
+cdef tuple intervals(const Mixture* mixture, object mean, object count, double log_inverse_alpha):
     cdef double low = max(mixture.low, -HUGE_INPUT), high = min(mixture.high, HUGE_INPUT)
     cdef Interval found
     if (isinstance(mean, float) or is_number(mean)) and is_number(count):
         found = mixtures.interval(
             mixture, as_number(mean, "mean", low, high, True),
-            as_number(count, "count", 0, MOST_COUNT, True), surprise,
+            as_number(count, "count", 0, MOST_COUNT, True), log_inverse_alpha,
         )
         return found.lower, found.upper
 
@@ -104,7 +107,7 @@ cdef tuple intervals(const Mixture* mixture, object mean, object count, double s
     means = within(cnp.PyArray_GETCONTIGUOUS(as_doubles(means, "mean")), "mean", low, high, True)
     counts = cnp.PyArray_GETCONTIGUOUS(as_doubles(counts, "count"))
     counts = within(counts, "count", 0, MOST_COUNT, True)
-    lower, upper = solve(mixture, means, counts, surprise)
+    lower, upper = solve(mixture, means, counts, log_inverse_alpha)
     return like(wrapper, lower), like(wrapper, upper)
 
 

@@ -192,10 +192,10 @@ cdef class Empirical:
 
         With chance `confidence` it lies there at every moment at once, however often one looks.
         """
-        cdef double count, level, surprise = log_inverse_alpha_of(confidence)
+        cdef double count, level, log_inverse_alpha = log_inverse_alpha_of(confidence)
         with cython.critical_section(self):
             count = rounded(self.support.summary.count)
-            level = beta_level(count, count, surprise)
+            level = beta_level(count, count, log_inverse_alpha)
             return end_at(&self.support, -1, level), end_at(&self.support, 1, level)
 
     @property

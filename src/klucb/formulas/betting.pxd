@@ -32,9 +32,9 @@ cdef inline void place_bets(Bets* bets) noexcept nogil:
 
 
 cdef inline double least_mean(
-    const Gaps* values, const Bets* opening, double surprise
+    const Gaps* values, const Bets* opening, double log_inverse_alpha
 ) noexcept nogil:
-    """The values are the gaps to the top of (-inf, 0]. `surprise` is ln(1 / alpha)."""
+    """The values are the gaps to the top of (-inf, 0]."""
     cdef Bets bets = opening[0]
     cdef double[BETS] terms, slopes
     cdef double mean = values.mean, count = values.count
@@ -48,13 +48,13 @@ cdef inline double least_mean(
     # Start where the best bet reaches 1 / alpha by itself. The logarithm of the average is convex
     # and falls with mu, so Newton's steps rise to the root, and each of them is a valid bound.
     for j in range(BETS):
-        terms[j] = (bets.shift[j] + mean) * expm1((bets.wealth[j] - surprise) / count)
+        terms[j] = (bets.shift[j] + mean) * expm1((bets.wealth[j] - log_inverse_alpha) / count)
     for j in range(BETS):
         mu = at_least(mean + terms[j], mu)
     for _ in range(MOST_STEPS):
         for j in range(BETS):
             x = bets.shift[j] + mu
-            terms[j] = exp(bets.wealth[j] + count * log1p((mean - mu) / x) - surprise)
+            terms[j] = exp(bets.wealth[j] + count * log1p((mean - mu) / x) - log_inverse_alpha)
             slopes[j] = terms[j] / x
         total = slope = 0
         for j in range(BETS):  # apart, as sums in a fixed order would keep the loop above scalar

@@ -95,8 +95,8 @@ cdef inline double log_of(Ratio r) noexcept nogil:
     return (r.octaves * LN2 + 2 * s) + atanh_tail(s)
 
 
-cdef inline double log_plus(double y, double x) noexcept nogil:
-    """ln(y / x), or 0 if that is more."""
+cdef inline double log_ratio_plus(double y, double x) noexcept nogil:
+    """ln(y / x), but at least 0."""
     return log_of(ratio(at_least(y, x), x))
 
 

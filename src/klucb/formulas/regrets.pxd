@@ -28,10 +28,10 @@ cdef inline double normal_regret(double n) noexcept nogil:
     return 0.5 * log(1 + n)
 
 
-cdef inline double beta_level(double n, double count, double surprise) noexcept nogil:
+cdef inline double beta_level(double n, double count, double log_inverse_alpha) noexcept nogil:
     """The divergence at which an interval ends, when each of `count` observations adds it."""
-    return (surprise + beta_regret(n)) / count
+    return (log_inverse_alpha + beta_regret(n)) / count
 
 
-cdef inline double normal_level(double n, double count, double surprise) noexcept nogil:
-    return (surprise + normal_regret(n)) / count
+cdef inline double normal_level(double n, double count, double log_inverse_alpha) noexcept nogil:
+    return (log_inverse_alpha + normal_regret(n)) / count

@@ -219,8 +219,8 @@ cdef inline double decay(double x, double y, double parameter) noexcept nogil:
     return elementary.exp_minus(x)
 
 
-cdef inline double log_plus(double x, double y, double parameter) noexcept nogil:
-    return elementary.log_plus(y, x)
+cdef inline double log_ratio_plus(double x, double y, double parameter) noexcept nogil:
+    return elementary.log_ratio_plus(y, x)
 
 
 cdef inline double gamma_draw(
@@ -232,8 +232,8 @@ cdef inline double gamma_draw(
 cdef bint common_loop(const Batch* batch) noexcept nogil:
     if batch.task == interface.DECAY:
         return evaluate(decay, batch)
-    if batch.task == interface.LOG_PLUS:
-        return evaluate(log_plus, batch)
+    if batch.task == interface.LOG_RATIO:
+        return evaluate(log_ratio_plus, batch)
     if batch.task == interface.GAMMA:
         return draw(gamma_draw, batch)
     if batch.task == interface.BETA_LEVEL:

@@ -20,7 +20,7 @@ cdef enum Task:
     POSTERIOR  # x is the mean and y the count
     # For the common loop.
     DECAY  # e^-x
-    LOG_PLUS  # ln(y / x), or 0 if that is more
+    LOG_RATIO  # ln(y / x), but at least 0
     GAMMA  # a draw of shape x
     BETA_LEVEL
     NORMAL_LEVEL
@@ -94,7 +94,9 @@ cdef struct Routines:
     void (*shrink)(Band* bands, Py_ssize_t n) noexcept nogil
     double (*kinf)(const Gaps* gaps, double target, double rise, double* root) noexcept nogil
     Bound (*bound)(const Gaps* gaps, double d, double* root) noexcept nogil
-    double (*least_mean)(const Gaps* values, const Bets* opening, double surprise) noexcept nogil
+    double (*least_mean)(
+        const Gaps* values, const Bets* opening, double log_inverse_alpha
+    ) noexcept nogil
 
 
 cdef inline Operand operand(const double* data, Py_ssize_t stride) noexcept nogil:

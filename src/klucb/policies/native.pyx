@@ -31,10 +31,9 @@ from klucb.arms.tails cimport (
 )
 from klucb.empirical cimport support
 from klucb.empirical.buffer cimport Atoms
-from klucb.formulas cimport elementary
 from klucb.formulas.atoms cimport TOUCHING
 from klucb.formulas.elementary cimport (
-    at_least, at_most, exp_minus, log, log1p, log_of, to_bits, wide_ratio,
+    at_least, at_most, exp_minus, log, log1p, log_of, log_ratio_plus, to_bits, wide_ratio,
 )
 from klucb.formulas.variates cimport STRIDE, Stream, below, lane, next_bits, uniform
 from klucb.inference.confidence cimport log_inverse_alpha_of
@@ -44,7 +43,7 @@ from klucb.inference.pairwise cimport (
     total_evidence, weakest,
 )
 from klucb.kernels.dispatch cimport routines
-from klucb.kernels.interface cimport DECAY, GAMMA, LOG_PLUS, SHORTEST_LOOP, Batch, Task, operand
+from klucb.kernels.interface cimport DECAY, GAMMA, LOG_RATIO, SHORTEST_LOOP, Batch, Task, operand
 from klucb.policies.agent cimport Agent, HasAgent, Ranker, Request, Slate, new_stream
 
 import inspect

@@ -19,17 +19,17 @@ cdef class PooledExploration(Exploration):
         self.timeless = True
 
     cdef Level level(self, const Now* now, double count) noexcept nogil:
-        cdef double leading = elementary.log_plus(now.prior.t, count)
+        cdef double leading = log_ratio_plus(now.prior.t, count)
         return Level(pooled_delta(leading, crowding_of(now.prior.n_arms)), 0, 0, INFINITY)
 
     cdef int deltas(self, const Now* now, double* counts, Py_ssize_t n) except -1 nogil:
         cdef double t = now.prior.t, crowding = crowding_of(now.prior.n_arms)
         cdef Py_ssize_t i
-        if n < 16:
+        if n < 16:  # too few to repay the vector loop
             for i in range(n):
-                counts[i] = elementary.log_plus(t, counts[i])
+                counts[i] = log_ratio_plus(t, counts[i])
         else:
-            run_common(LOG_PLUS, n, counts, t, NULL)
+            run_common(LOG_RATIO, n, counts, t, NULL)
         for i in range(n):
             counts[i] = pooled_delta(counts[i], crowding)
         return 0

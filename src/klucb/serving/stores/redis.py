@@ -73,9 +73,8 @@ class RedisBackend(Backend):
         self.identity = _identity(given)
         self.connected: float | None = None
         self.head_keys: dict[str, str] = {}
-        super().__init__(
-            SleepingLock(), 2 if self.is_cluster else 0
-        )  # else a child makes a new client
+        # A child makes a new client, unless it must share the user's.
+        super().__init__(SleepingLock(), 2 if self.is_cluster else 0)
 
     def __repr__(self) -> str:
         return self.identity
