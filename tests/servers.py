@@ -133,7 +133,7 @@ class RedisServer:
 class Unprivileged:
     """PostgreSQL and PgBouncer refuse to run as root, and cannot enter pytest's folders."""
 
-    password = RedisServer.password
+    password, end_at_once = RedisServer.password, "SIGQUIT"
 
     def __init__(self, port=None):
         self.port = port or free_port()
@@ -164,7 +164,7 @@ class Unprivileged:
         self.process.wait()
 
     def remove(self):
-        self.stop(signal.SIGQUIT)
+        self.stop(signal.Signals[self.end_at_once])
         shutil.rmtree(self.folder)
 
 
@@ -191,6 +191,8 @@ class PostgresServer(Unprivileged):
 
 class PgBouncer(Unprivileged):
     """A pooler in transaction mode, with two connections to the server for all its clients."""
+
+    end_at_once = "SIGKILL"  # it has no handler for SIGQUIT, which a background job ignores
 
     def __init__(self, server):
         super().__init__()
