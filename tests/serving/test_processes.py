@@ -94,7 +94,7 @@ def test_a_fork_leaves_unsent_changes_with_the_parent(worker):
     recommender.reward(show(recommender, "parent's"))
 
     def work(_):
-        shown = recommender.recommend(5)
+        shown = recommender.recommend(5, range(1000))
         recommender.sync()
         return tuple(s.item for s in shown), table(recommender)["parent's"]
 
