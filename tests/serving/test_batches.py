@@ -84,6 +84,15 @@ def test_mails_stay_open_until_their_clicks_or_a_day_show_otherwise(seconds, cli
     assert recommender.stats()["estimate"] == pytest.approx([estimate], rel=0.01)
 
 
+def test_the_next_wave_learns_from_one_whose_clicks_never_came():
+    time = [1.8e9]
+    recommender = Recommender((), KLUCB(rng=0), clock=lambda: time[0])
+    recommender.learn(range(2), [100, 50], [1000] * 2)
+    assert shares(recommender.recommend_many(5000), range(2))[0] > 0.9
+    time[0] += 86400
+    assert shares(recommender.recommend_many(1000), range(2))[1] > 0.9
+
+
 @pytest.mark.parametrize("method", ["reset_items", "delete_items"])
 def test_an_item_takes_its_open_mails_with_it(method):
     recommender = Recommender(["a"], KLUCB())

@@ -85,7 +85,8 @@ cdef class Ranking(Listener):
             self.drop_mailings()
         return 0
 
-    cdef void begin_mailing(self) noexcept:
+    cdef int begin_mailing(self) except -1:
+        self.review(now(self.ledger), False)  # earlier ones stop lingering only between two calls
         cdef Mailings mailings = self.pending.mailings
         mailings.under_way += 1
         if self.pending.counting == WHEN_SERVED and not (
@@ -93,6 +94,7 @@ cdef class Ranking(Listener):
         ):
             mailings.lingers, mailings.began = True, now(self.ledger)
             mailings.rewards_before = self.shown.rewards
+        return 0
 
     cdef int hold(
         self, Mailing mailing, Py_ssize_t arm, int segment, int number, double amount

@@ -65,6 +65,7 @@ cdef class Recommending(LedgerWorker):
         segment = as_segment(segment)
         cdef Candidates listed = read_candidates(self, candidates, scores, values)
         self.start()
+        self.clock.poll()
         with self.lock:
             self.ranking.begin_mailing()
         try:
